@@ -1,0 +1,1 @@
+"""From files to entities: readers, alignment, splits, fault injection and the demo vehicle."""

@@ -1,0 +1,89 @@
+"""What every reader produces: a dataset of entities, each with a training and a test part."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.data.source import LabelOrigin, Source
+
+Rows = NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Finite float32 rows `[T, D]` in unbroken segments. `starts` holds each segment's first row."""
+
+    rows: Rows
+    starts: tuple[int, ...] = (0,)
+
+    @classmethod
+    def join(cls, segments: Sequence[Rows]) -> "Part":
+        starts = np.cumsum([0, *(len(segment) for segment in segments[:-1])])
+        return cls(np.concatenate(segments), tuple(starts.tolist()))
+
+    @property
+    def bounds(self) -> list[tuple[int, int]]:
+        return list(zip(self.starts, (*self.starts[1:], len(self.rows)), strict=True))
+
+    @property
+    def segments(self) -> list[Rows]:
+        return [self.rows[start:stop] for start, stop in self.bounds]
+
+    def window_starts(self, window: int) -> NDArray[np.int64]:
+        """The first row of every window that lies within one segment."""
+        return np.concatenate([np.arange(start, stop - window + 1) for start, stop in self.bounds])
+
+
+@dataclass(frozen=True)
+class Signal:
+    name: str
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Event:
+    """A labelled fault on test rows `start` to `stop - 1`. `kind` is known for injected faults."""
+
+    start: int
+    stop: int
+    kind: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Entity:
+    """One vehicle, drive or machine.
+
+    `events` is None without labels. `notes` are the reader's decisions, one sentence each, for the
+    audit log. Under a pooled fit every entity holds the same `train`.
+    """
+
+    name: str
+    signals: tuple[Signal, ...]
+    train: Part
+    test: Part
+    events: tuple[Event, ...] | None
+    rate_hz: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    source: Source
+    entities: tuple[Entity, ...]
+    label_origin: LabelOrigin
+
+
+def label_rows(events: Sequence[Event], rows: int) -> NDArray[np.bool_]:
+    labels = np.zeros(rows, dtype=np.bool_)
+    for event in events:
+        labels[event.start : event.stop] = True
+    return labels
+
+
+def runs_of(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """The half-open ranges of consecutive true values."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))

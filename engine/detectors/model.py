@@ -1,0 +1,32 @@
+"""What fitting a detector produces."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+Weights = Mapping[str, NDArray[Any]]
+
+
+class Skip(Exception):
+    """The detector does not apply to this data. The message gives the reason, with its numbers."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted detector.
+
+    `export` builds the serialised ONNX graph, scaler included, from the float32 input `rows`
+    `[n + window - 1, D]` to the output `scores` `[n]`; it is not counted as training time.
+    A `delay` says that a window's score belongs to its last `delay + 1` rows. `chunk` is the n at which
+    batch scoring is fastest. `parameters` counts the fitted numbers, and `weights` is what `restore`
+    needs to rebuild a torch module.
+    """
+
+    export: Callable[[], bytes]
+    parameters: int
+    window: int = 1
+    delay: int = 0
+    chunk: int = 256
+    weights: Weights = field(default_factory=dict)

@@ -1,0 +1,3 @@
+from engine.detectors.spec import Detector
+
+NETWORKS: tuple[Detector, ...] = ()

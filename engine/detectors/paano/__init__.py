@@ -1,0 +1,1 @@
+"""PaAno (Park and Kang, ICLR 2026): patch embeddings scored against a memory bank."""

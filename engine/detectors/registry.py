@@ -1,0 +1,43 @@
+"""Every detector by name: the built-in ones, `pyod:NAME`, and those of other packages."""
+
+import difflib
+from functools import cache
+from importlib.metadata import entry_points
+
+from engine.detectors.classical.catalogue import CLASSICAL
+from engine.detectors.neural.catalogue import NETWORKS
+from engine.detectors.paano.catalogue import PAANO
+from engine.detectors.spec import Detector, Runtime
+from store.errors import UserError
+
+ENTRY_POINT_GROUP = "ecolad.detectors"
+PYOD_PREFIX = "pyod:"
+BUILT_IN = {detector.name: detector for detector in (*CLASSICAL, *NETWORKS, *PAANO)}
+DEFAULTS = tuple(name for name, detector in BUILT_IN.items() if detector.default)
+
+
+def names() -> list[str]:
+    return [*BUILT_IN, *sorted(entry_points(group=ENTRY_POINT_GROUP).names - BUILT_IN.keys())]
+
+
+@cache
+def find(name: str) -> Detector:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    if name.startswith(PYOD_PREFIX):
+        summary = f"pyod's {name.removeprefix(PYOD_PREFIX)}, scored by the library itself"
+        return Detector(name, summary, "engine.detectors.pyod_adapter", runtimes=(Runtime.PYOD,), cost=8)
+    for entry in entry_points(group=ENTRY_POINT_GROUP, name=name):
+        try:
+            detector = entry.load()
+        except Exception as error:  # Another package's code may raise anything.
+            raise UserError(
+                f"The detector {name!r} ({entry.value}) does not load: {error}.",
+                "Repair or uninstall its package.",
+            ) from error
+        if not isinstance(detector, Detector) or detector.name != name:
+            raise UserError(f"The entry point {entry.value} is not a Detector named {name!r}.")
+        return detector
+    close = difflib.get_close_matches(name.lower(), names(), n=1)
+    hint = f"Did you mean {close[0]}? " if close else ""
+    raise UserError(f"Unknown detector {name!r}.", f"{hint}Choose from {', '.join(names())} or pyod:NAME.")

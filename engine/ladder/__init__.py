@@ -1,0 +1,1 @@
+"""Tiers, scaling by role, repair, and the planning of cells."""

@@ -1,0 +1,1 @@
+"""Hosts, thread caps, timing, memory and quality metrics."""

@@ -1,0 +1,1 @@
+"""Worker processes, and the local and Dask execution of a plan."""

@@ -1,0 +1,1 @@
+"""What turns a fitted model into scores: the scorer, its back ends and quantisation."""

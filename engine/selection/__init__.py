@@ -1,0 +1,1 @@
+"""Feasibility first: verdicts, the answer, coverage, Pareto fronts and missing runs."""

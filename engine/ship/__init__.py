@@ -1,0 +1,1 @@
+"""From an answer to the ECU: export, scoring, calibration and the decision report."""

@@ -1,0 +1,1 @@
+"""The DuckDB file of runs, and the folder of models and scores beside it."""

@@ -1,0 +1,17 @@
+"""The errors that users see as a message and never as a traceback."""
+
+
+class UserError(Exception):
+    """Something the user can put right: what went wrong, and what to do about it."""
+
+    def __init__(self, problem: str, remedy: str = "") -> None:
+        super().__init__(problem, remedy)
+        self.problem = problem
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.remedy}".strip()
+
+
+class StoreError(UserError):
+    """The store cannot be used: it is locked, newer, damaged, read-only or out of space."""

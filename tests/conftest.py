@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public recordings, which are too large for the repository."""
+    folder = Path(os.environ.get("ECOLAD_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the public recordings are absent: set ECOLAD_DATA to their folder")
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_machine(tmp_path_factory):
+    """Tests neither wait for a real run's timing lock nor touch the user's settings."""
+    folder = tmp_path_factory.mktemp("machine")
+    os.environ["ECOLAD_LOCK_DIR"] = str(folder)
+    os.environ["XDG_STATE_HOME"] = os.environ["XDG_CONFIG_HOME"] = str(folder)
