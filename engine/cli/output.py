@@ -29,6 +29,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: Coll
     for line in lines:
         pads = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
         cells = (
-            cell + pad if name in left else pad + cell for name, cell, pad in zip(header, line, pads, strict=True)
+            cell + pad if name in left else pad + cell
+            for name, cell, pad in zip(header, line, pads, strict=True)
         )
         print("  ".join(cells).rstrip())

@@ -23,7 +23,9 @@ class Change:
 
 
 def scale_value(role: Role, value: int, scale: float) -> int:
-    return max(_SHORTEST_WINDOW if role is Role.WINDOW else 1, round(math.pow(scale, _EXPONENT[role]) * value))
+    return max(
+        _SHORTEST_WINDOW if role is Role.WINDOW else 1, round(math.pow(scale, _EXPONENT[role]) * value)
+    )
 
 
 def baseline(detector: Detector, overrides: Params | None = None) -> dict[str, Any]:
@@ -48,7 +50,9 @@ def scale_params(detector: Detector, base: Params, scale: float, rows: int, sign
                 final, reasons = divisible, [*reasons, f"must be a multiple of {param.multiple_of}"]
         known[name] = final
         changes.append(Change(name, param.role or "", value, scaled, final, "; ".join(reasons)))
-    passed_on = [Change(name, "", value, value, value) for name, value in base.items() if name not in declared]
+    passed_on = [
+        Change(name, "", value, value, value) for name, value in base.items() if name not in declared
+    ]
     return changes + passed_on
 
 

@@ -112,7 +112,9 @@ class Scorer:
             return scores
         values = np.empty(count)
         for start in range(0, count, self.chunk):
-            values[start : start + self.chunk] = self.model(rows[start : start + self.chunk + self.window - 1])
+            values[start : start + self.chunk] = self.model(
+                rows[start : start + self.chunk + self.window - 1]
+            )
         if not np.isfinite(values).all():
             raise ArithmeticError(f"{np.count_nonzero(~np.isfinite(values))} scores are NaN or infinite")
         values = _moving_mean(values, self.delay + 1)
