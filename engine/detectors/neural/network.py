@@ -1,0 +1,74 @@
+"""What every network is made of: a scaler, windows cut inside the graph, and weights that travel."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from engine.data.model import Rows
+from engine.detectors.model import Model, Weights
+from engine.detectors.neural.export import export
+from engine.detectors.scaler import standardiser
+
+
+class Scaler(nn.Module):
+    """Raw rows to z-scores, by plain arithmetic that quantisation leaves in float."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, signals: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(signals))
+        self.register_buffer("scale", torch.ones(signals))
+
+    def fit(self, rows: Rows) -> None:
+        mean, scale = standardiser(rows)
+        self.mean.copy_(torch.as_tensor(mean))
+        self.scale.copy_(torch.as_tensor(scale))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return (rows - self.mean) / self.scale
+
+
+class Network(nn.Module):
+    """A module whose `forward` takes raw rows `[n + window - 1, signals]` to `[n]` scores."""
+
+    def __init__(self, signals: int, window: int) -> None:
+        super().__init__()
+        self.signals, self.window = signals, window
+        self.scaler = Scaler(signals)
+
+
+def window_index(rows: Tensor, window: int) -> Tensor:
+    """The row numbers `[n, window]` of every window, with n left open in an exported graph."""
+    first = torch.arange(rows.shape[0] - (window - 1), device=rows.device)
+    return first[:, None] + torch.arange(window, device=rows.device)
+
+
+def windows(rows: Tensor, window: int) -> Tensor:
+    """`[n + window - 1, ...]` to `[n, window, ...]`."""
+    return rows[window_index(rows, window)]
+
+
+def package(network: Network, chunk: int, delay: int = 0) -> Model:
+    """The model of a trained network, which is left on the CPU in eval mode."""
+    network.cpu().eval().requires_grad_(False)
+    weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+    return Model(
+        export=lambda: export(network, network.signals, network.window),
+        parameters=sum(array.size for array in weights.values() if array.dtype == np.float32),
+        window=network.window,
+        delay=delay,
+        chunk=chunk,
+        weights=weights,
+    )
+
+
+def signals_of(weights: Weights) -> int:
+    return len(weights["scaler.mean"])
+
+
+def with_weights(network: Network, weights: Weights) -> Network:
+    """The network as `package` saw it."""
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    return network.eval().requires_grad_(False)

@@ -1,0 +1,70 @@
+"""What every fit needs: repeatable randomness, batches of windows, and a quick optimiser."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from engine.data.model import Part
+from engine.detectors.model import Skip
+from engine.detectors.neural.network import Network
+
+
+@contextmanager
+def fitting(seed: int) -> Iterator[None]:
+    """Seeds torch on every device, and flushes denormals, which slow a CPU many times over.
+
+    Build the network inside this block and on the CPU, so that it starts alike on every device.
+    """
+    torch.manual_seed(seed)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+class Sampler:
+    """Random windows of a training part, standardised and on the device. None spans two segments.
+
+    It fits the network's scaler and moves the network to the device.
+    """
+
+    def __init__(self, network: Network, train: Part, seed: int, device: str, least: int = 1) -> None:
+        self.starts = train.window_starts(network.window)
+        if len(self.starts) < least:
+            raise Skip(
+                f"the training part has {len(self.starts)} unbroken windows of {network.window} rows, "
+                f"and fitting needs {least}"
+            )
+        network.scaler.fit(train.rows)
+        network.to(device)
+        self.rows: Tensor = network.scaler(torch.tensor(train.rows, device=device))
+        self.rng = np.random.default_rng(seed)
+        self._offsets = np.arange(network.window)
+
+    def at(self, starts: NDArray[np.int64]) -> Tensor:
+        """The windows `[len(starts), window, signals]` that begin at these rows."""
+        index = torch.as_tensor(starts[:, None] + self._offsets, device=self.rows.device)
+        return nn.functional.embedding(index, self.rows)
+
+    def draw(self, count: int) -> Tensor:
+        return self.at(self.rng.choice(self.starts, count))
+
+
+def adam(parameters: Iterable[Tensor], rate: float, decay: float = 0.0) -> torch.optim.AdamW:
+    """Adam in one kernel call a step; with a weight `decay` it is AdamW."""
+    return torch.optim.AdamW(parameters, lr=rate, weight_decay=decay, fused=True)
+
+
+def _warm_up() -> None:
+    """torch loads its compiler, for a second or more, on the first optimiser. That is no training time."""
+    weight = torch.zeros(1, requires_grad=True)
+    torch.autograd.backward(weight, torch.ones(1))
+    adam([weight], 1.0).step()
+
+
+_warm_up()
