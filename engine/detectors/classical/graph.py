@@ -1,0 +1,74 @@
+"""A little builder for the ONNX graphs of the classical detectors."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+from engine.data.model import Rows
+
+ROWS = "rows"
+# Sums of squared z-scores stay finite in float32, whatever a sensor sends.
+LARGEST_Z = 1e15
+
+_ML = "ai.onnx.ml"
+_OPSETS = {"": 18, _ML: 3}
+_IR_VERSION = 8
+
+Operand = str | NDArray[Any] | np.generic | list[int]
+"""A value's name, or a constant. A list of integers is a shape or a set of axes."""
+
+
+class Graph:
+    """Collects nodes on the way from the input `rows` `[n, signals]` to the output `scores` `[n]`."""
+
+    def __init__(self, signals: int) -> None:
+        self._signals = signals
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+
+    def op(self, kind: str, *operands: Operand, **attributes: Any) -> str:
+        """Adds an operator and gives the name of its output."""
+        return self.op_with_outputs(1, kind, *operands, **attributes)[0]
+
+    def op_with_outputs(self, count: int, kind: str, *operands: Operand, **attributes: Any) -> list[str]:
+        outputs = [f"{kind}{len(self._nodes)}_{index}" for index in range(count)]
+        inputs = [self.constant(operand) for operand in operands]
+        self._nodes.append(helper.make_node(kind, inputs, outputs, **attributes))
+        return outputs
+
+    def constant(self, value: Operand) -> str:
+        """Stores a constant once, for several operators to use."""
+        if isinstance(value, str):
+            return value
+        array = np.array(value, dtype=np.int64) if isinstance(value, list) else np.asarray(value)
+        name = f"constant{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(array, name))
+        return name
+
+    def z_scores(self, mean: Rows, scale: Rows) -> str:
+        z = self.op("Div", self.op("Sub", ROWS, mean), scale)
+        return self.op("Clip", z, np.float32(-LARGEST_Z), np.float32(LARGEST_Z))
+
+    def serialise(self) -> bytes:
+        """The graph whose last operator gives the scores."""
+        self._nodes[-1].output[0] = "scores"
+        graph = helper.make_graph(
+            self._nodes,
+            "detector",
+            [helper.make_tensor_value_info(ROWS, TensorProto.FLOAT, ["n", self._signals])],
+            [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["n"])],
+            self._constants,
+        )
+        domains = sorted({node.domain for node in self._nodes})
+        opsets = [helper.make_opsetid(domain, _OPSETS[domain]) for domain in domains]
+        model: bytes = helper.make_model(
+            graph, opset_imports=opsets, ir_version=_IR_VERSION
+        ).SerializeToString()
+        return model
+
+
+def chunk_for(values_per_row: int, values: int = 32_768) -> int:
+    """The number of rows whose intermediate tensors hold about this many values, and so stay in the cache."""
+    return max(1, values // values_per_row)

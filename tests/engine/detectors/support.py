@@ -1,0 +1,33 @@
+"""Fits a detector by name, the way a run does."""
+
+import importlib
+
+import numpy as np
+
+from engine.detectors import registry
+from engine.ladder import scaling
+from engine.runtime.scorer import OnnxModel, Scorer
+
+
+def scaled_params(name, train, scale=1.0, overrides=None):
+    detector = registry.find(name)
+    base = scaling.baseline(detector, overrides)
+    return scaling.final_params(scaling.scale_params(detector, base, scale, *train.rows.shape))
+
+
+def fit_model(name, train, scale=1.0, seed=0, overrides=None):
+    module = importlib.import_module(registry.find(name).module)
+    return module.fit(train, scaled_params(name, train, scale, overrides), seed, "cpu")
+
+
+def fit_scorer(name, train, scale=1.0, seed=0, overrides=None):
+    """The fitted `Model`, and the `Scorer` of its exported graph on one thread."""
+    model = fit_model(name, train, scale, seed, overrides)
+    smooth = scaled_params(name, train, scale, overrides)["smooth"]
+    graph = OnnxModel(model.export())
+    return model, Scorer(graph, train.rows.shape[1], model.window, model.delay, smooth, model.chunk)
+
+
+def score_part(scorer, part):
+    """One score per row, NaN where a segment has no full window yet."""
+    return np.concatenate([scorer.batch(segment) for segment in part.segments])
