@@ -1,3 +1,66 @@
-from engine.detectors.spec import Detector
+"""PaAno's two sizes: one method with two sets of defaults."""
 
-PAANO: tuple[Detector, ...] = ()
+from engine.detectors.spec import NEURAL, Detector, Param, Role, smooth
+
+LAYERS = (1, 2, 3, 4)
+
+
+def _params(
+    window: int,
+    channels: tuple[int, ...],
+    kernels: tuple[int, ...],
+    leak: float,
+    projection: int,
+    radius: int,
+    margin: float,
+) -> tuple[Param, ...]:
+    return (
+        Param("window", window, "rows in a patch", Role.WINDOW, minimum=2, maximum=1024, one_signal=64),
+        *(
+            Param(f"channels{layer}", width, f"channels of convolution {layer}", Role.WIDTH, maximum=1024)
+            for layer, width in zip(LAYERS, channels, strict=True)
+        ),
+        *(
+            Param(f"kernel{layer}", taps, f"kernel length of convolution {layer}", maximum=31)
+            for layer, taps in zip(LAYERS, kernels, strict=True)
+        ),
+        Param("leak", leak, "the activation's slope below zero; 0 is ReLU", minimum=0, maximum=1),
+        Param("projection", projection, "outputs of the head that feeds the triplet loss", maximum=4096),
+        Param("radius", radius, "a positive lies within this many rows of its anchor", maximum=1024),
+        Param("margin", margin, "margin of the triplet loss, in cosine distance", minimum=0, maximum=2),
+        Param("steps", 200, "optimiser steps", Role.WORK),
+        Param("batch", 128, "anchor patches per step", minimum=2, maximum=4096),
+        Param("rate", 1e-4, "learning rate at the first step", minimum=0, maximum=1),
+        Param("bank_share", 0.1, "bank entries per training patch", minimum=0, maximum=1),
+        Param("coreset", True, "build the bank piece by piece, within bank_limit", minimum=0, maximum=1),
+        Param("bank_limit", 2048, "most entries that the coreset keeps", Role.WORK, maximum=65_536),
+        Param("neighbours", 3, "bank entries that a patch is compared with", maximum=100),
+        Param("pq", False, "store the bank product-quantised", minimum=0, maximum=1),
+        Param("differences", False, "add first differences as channels, for drift", minimum=0, maximum=1),
+        Param("savgol", 1, "rows in a trailing Savitzky-Golay filter; 1 is off", maximum=255),
+        Param("savgol_order", 2, "degree of that filter's polynomial", minimum=0, maximum=5),
+        smooth(),
+    )
+
+
+_MODULE = "engine.detectors.paano.detector"
+
+PAANO: tuple[Detector, ...] = (
+    Detector(
+        "paano",
+        "Distance of a patch's embedding from a bank of normal ones (Park and Kang 2026)",
+        _MODULE,
+        _params(64, (32, 64, 64, 64), (3, 3, 3, 3), leak=0.1, projection=64, radius=5, margin=0.2),
+        runtimes=NEURAL,
+        cost=20,
+        default=True,
+    ),
+    Detector(
+        "paano-large",
+        "PaAno with its authors' encoder of 0.3M parameters",
+        _MODULE,
+        _params(96, (128, 256, 128, 64), (7, 5, 3, 3), leak=0.0, projection=256, radius=2, margin=0.5),
+        runtimes=NEURAL,
+        cost=150,
+    ),
+)

@@ -1,0 +1,79 @@
+"""PaAno as a detector: the network that ships, and how it is fitted."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from engine.data.model import Part
+from engine.detectors.model import Model, Weights
+from engine.detectors.neural.network import Network, package, signals_of, windows, with_weights
+from engine.detectors.neural.training import Sampler, fitting
+from engine.detectors.paano.bank import Bank, QuantisedBank
+from engine.detectors.paano.coreset import running_coreset
+from engine.detectors.paano.encoder import Encoder
+from engine.detectors.paano.patches import Channels
+from engine.detectors.paano.training import Batches, Starts, train_encoder
+from engine.detectors.spec import Params
+
+CHUNK = 32
+PIECE = 8192
+
+
+class PaAno(Network):
+    """`window` counts the rows of a patch and those that its filters look back on."""
+
+    bank: Bank
+
+    def __init__(self, signals: int, params: Params) -> None:
+        channels = Channels(signals, params)
+        super().__init__(signals, params["window"] + channels.history)
+        self.patch: int = params["window"]
+        self.channels = channels
+        self.encoder = Encoder(channels.width, params)
+
+    def add_bank(self, size: int, params: Params) -> None:
+        self.bank = (QuantisedBank if params["pq"] else Bank)(size, self.encoder.width, params["neighbours"])
+
+    def embed(self, patches: Tensor) -> Tensor:
+        return nn.functional.normalize(self.encoder(patches))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        patches = windows(self.channels(self.scaler(rows)), self.patch)
+        scores: Tensor = self.bank(self.embed(self.channels.normalise(patches)))
+        return scores
+
+
+def fit(train: Part, params: Params, seed: int, device: str) -> Model:
+    with fitting(seed):
+        network = PaAno(train.rows.shape[1], params)
+        sampler = Sampler(network, train, seed, device)
+        network.channels.fit(sampler.rows, train)
+        # Rows whose filters reach across a gap are computed too, but lie in no patch.
+        table = network.channels(sampler.rows)
+
+        def cut(starts: Starts) -> Tensor:
+            index = torch.as_tensor(starts[:, None] + np.arange(network.patch), device=device)
+            return network.channels.normalise(nn.functional.embedding(index, table))
+
+        def embed(starts: Starts) -> Tensor:
+            chunks = np.array_split(starts, math.ceil(len(starts) / 64))
+            return torch.cat([network.embed(cut(chunk)) for chunk in chunks]).cpu()
+
+        batches = Batches(sampler.starts, network.patch, params["radius"], sampler.rng)
+        train_encoder(network.encoder, cut, batches, params, device)
+        starts = sampler.rng.permutation(sampler.starts)
+        most, piece = (params["bank_limit"], PIECE) if params["coreset"] else (len(starts), len(starts))
+        with torch.no_grad():
+            pieces = map(embed, np.array_split(starts, math.ceil(len(starts) / piece)))
+            entries = running_coreset(pieces, params["bank_share"], params["neighbours"], most)
+        network.add_bank(len(entries), params)
+        network.bank.fill(entries)
+    return package(network, CHUNK, delay=network.patch - 1)
+
+
+def restore(weights: Weights, params: Params) -> nn.Module:
+    network = PaAno(signals_of(weights), params)
+    network.add_bank(len(weights["bank.codes" if params["pq"] else "bank.offsets"]), params)
+    return with_weights(network, weights)

@@ -1,0 +1,84 @@
+"""From standardised rows to the encoder's input: the optional filters, then normalisation per patch."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from engine.data.model import Part
+from engine.detectors.neural.network import Scaler
+from engine.detectors.spec import Params
+
+VARIANCE_FLOOR = 1e-5
+# About the largest value of a normalised patch, so that both kinds of channel can share one int8 range.
+DIFFERENCE_LIMIT = 8.0
+# ONNX Runtime's fast convolutions, float and int8, take channels in fours.
+CHANNEL_STEP = 4
+
+
+def savgol_taps(length: int, order: int) -> NDArray[np.float64]:
+    """The weights that give the value, at the last of `length` rows, of their least-squares polynomial."""
+    powers = np.vander(np.linspace(-1, 0, length), min(order + 1, length), increasing=True)
+    taps: NDArray[np.float64] = np.linalg.pinv(powers)[0]
+    return taps
+
+
+class TrailingFilter(nn.Module):
+    """Savitzky-Golay over the latest `length` rows, from `[T, D]` to `[T - length + 1, D]`.
+
+    It weighs the steps between rows and not the rows, so a flat stretch stays exactly flat at any level.
+    """
+
+    taps: Tensor
+
+    def __init__(self, length: int, order: int) -> None:
+        super().__init__()
+        self.history = length - 1
+        taps = -np.cumsum(savgol_taps(length, order))[:-1]
+        self.register_buffer("taps", torch.tensor(taps, dtype=torch.float32).view(1, 1, -1, 1), False)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        steps = rows[1:] - rows[:-1]
+        return rows[self.history :] + nn.functional.conv2d(steps[None, None], self.taps)[0, 0]
+
+
+class Channels(nn.Module):
+    """Standardised rows `[T, D]` to `[T - history, width]`: levels, then differences, then zero padding."""
+
+    levels: Tensor
+
+    def __init__(self, signals: int, params: Params) -> None:
+        super().__init__()
+        length = params["savgol"]
+        self.filter = TrailingFilter(length, params["savgol_order"]) if length > 1 else nn.Identity()
+        self.step_scaler = Scaler(signals) if params["differences"] else None
+        self.history = length - 1 + bool(self.step_scaler)
+        used = signals * (2 if self.step_scaler else 1)
+        self.padding = -used % CHANNEL_STEP
+        self.width = used + self.padding
+        self.register_buffer("levels", torch.arange(self.width) < signals, persistent=False)
+
+    def fit(self, rows: Tensor, train: Part) -> None:
+        """Learns the usual size of a difference from `rows`, the standardised `train`."""
+        if self.step_scaler:
+            steps = self.filter(rows).diff(dim=0).cpu().numpy()
+            self.step_scaler.fit(steps[train.window_starts(self.history + 1)])
+
+    def forward(self, rows: Tensor) -> Tensor:
+        rows = self.filter(rows)
+        if self.step_scaler:
+            steps = self.step_scaler(rows[1:] - rows[:-1]).clamp(-DIFFERENCE_LIMIT, DIFFERENCE_LIMIT)
+            rows = torch.cat([rows[1:], steps], dim=1)
+        return nn.functional.pad(rows, (0, self.padding)) if self.padding else rows
+
+    def normalise(self, patches: Tensor) -> Tensor:
+        """Gives each level in `[n, w, width]` mean 0 and variance 1 within its patch.
+
+        Differences pass unchanged: their mean is the drift that they are there to show.
+        """
+        # The rounding error of a mean far from zero would be blown up into a shape, so start from zero.
+        centred = patches - patches[:, :1]
+        centred = centred - centred.mean(dim=1, keepdim=True)
+        variance = (centred * centred).mean(dim=1, keepdim=True)
+        normalised = centred * torch.rsqrt(variance + VARIANCE_FLOOR)
+        return torch.where(self.levels, normalised, patches) if self.step_scaler else normalised
