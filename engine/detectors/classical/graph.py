@@ -8,12 +8,12 @@ from onnx import TensorProto, helper, numpy_helper
 
 from engine.data.model import Rows
 
-ROWS = "rows"
+FLOAT, DOUBLE, INT32 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT32
 # Sums of squared z-scores stay finite in float32, whatever a sensor sends.
-LARGEST_Z = 1e15
+_LARGEST_Z = 1e15
 
-_ML = "ai.onnx.ml"
-_OPSETS = {"": 18, _ML: 3}
+ML_DOMAIN = "ai.onnx.ml"
+_OPSETS = {"": 18, ML_DOMAIN: 3}
 _IR_VERSION = 8
 
 Operand = str | NDArray[Any] | np.generic | list[int]
@@ -47,9 +47,18 @@ class Graph:
         self._constants.append(numpy_helper.from_array(array, name))
         return name
 
+    def columns(self) -> str:
+        """The input as `[signals, n]`. ONNX Runtime broadcasts slowly over a short last axis."""
+        return self.op("Transpose", "rows")
+
     def z_scores(self, mean: Rows, scale: Rows) -> str:
-        z = self.op("Div", self.op("Sub", ROWS, mean), scale)
-        return self.op("Clip", z, np.float32(-LARGEST_Z), np.float32(LARGEST_Z))
+        """`(rows - mean) / scale`, as `[signals, n]`."""
+        z = self.op("Div", self.op("Sub", self.columns(), mean[:, None]), scale[:, None])
+        return self.op("Clip", z, np.float32(-_LARGEST_Z), np.float32(_LARGEST_Z))
+
+    def column_sums(self, matrix: str, height: int, weight: float = 1) -> str:
+        """A product with a vector, which is faster than ReduceSum."""
+        return self.op("MatMul", np.full(height, weight, dtype=np.float32), matrix)
 
     def serialise(self) -> bytes:
         """The graph whose last operator gives the scores."""
@@ -57,8 +66,8 @@ class Graph:
         graph = helper.make_graph(
             self._nodes,
             "detector",
-            [helper.make_tensor_value_info(ROWS, TensorProto.FLOAT, ["n", self._signals])],
-            [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["n"])],
+            [helper.make_tensor_value_info("rows", FLOAT, ["n", self._signals])],
+            [helper.make_tensor_value_info("scores", FLOAT, ["n"])],
             self._constants,
         )
         domains = sorted({node.domain for node in self._nodes})

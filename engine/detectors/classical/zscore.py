@@ -1,7 +1,5 @@
 """The baseline: a row's mean squared z-score."""
 
-import numpy as np
-
 from engine.data.model import Part
 from engine.detectors.classical.graph import Graph, chunk_for
 from engine.detectors.model import Model
@@ -16,7 +14,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
     def export() -> bytes:
         graph = Graph(signals)
         z = graph.z_scores(mean, scale)
-        graph.op("MatMul", graph.op("Mul", z, z), np.full(signals, 1 / signals, dtype=np.float32))
+        graph.column_sums(graph.op("Mul", z, z), signals, 1 / signals)
         return graph.serialise()
 
     return Model(export, parameters=2 * signals, chunk=chunk_for(signals))

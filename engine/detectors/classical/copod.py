@@ -1,0 +1,62 @@
+"""Copula-based outlier detection (Li et al., 2020), with the training distributions frozen."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.data.model import Part, Rows
+from engine.detectors.classical.graph import INT32, Graph, chunk_for
+from engine.detectors.model import Model
+from engine.detectors.spec import Params
+
+
+def fit(train: Part, params: Params, seed: int, device: str) -> Model:
+    signals = train.rows.shape[1]
+    tables = [_table(values) for values in train.rows.T]
+    sizes = np.array([[len(keys)] for keys, _ in tables], dtype=np.int32)
+    keys, surprise = (np.concatenate(pieces) for pieces in zip(*tables, strict=True))
+
+    def export() -> bytes:
+        graph = Graph(signals)
+        values = graph.columns()
+        key_table = graph.constant(keys)
+
+        def look_up(table: str | Rows, index: str) -> str:
+            # GatherElements is several times faster than Gather, but wants a flat index for a flat table.
+            flat = graph.op("GatherElements", table, graph.op("Reshape", index, [-1]))
+            return graph.op("Reshape", flat, [signals, -1])
+
+        def ones_where(comparison: str, key: str) -> str:
+            return graph.op("Cast", graph.op(comparison, key, values), to=INT32)
+
+        # A binary search, in every signal's stretch of the table at once, for the last key up to the value.
+        firsts = sizes.cumsum(axis=0, dtype=np.int32) - sizes
+        index, left = graph.op("Expand", firsts, graph.op("Shape", values)), sizes
+        while (half := left // 2).any():
+            step = graph.constant(half)
+            advance = ones_where("LessOrEqual", look_up(key_table, graph.op("Add", index, step)))
+            index, left = graph.op("Add", index, graph.op("Mul", advance, step)), left - half
+        beyond = ones_where("Less", look_up(key_table, index))
+        found = look_up(surprise.ravel(), graph.op("Add", graph.op("Add", index, index), beyond))
+        graph.column_sums(found, signals)
+        return graph.serialise()
+
+    return Model(export, parameters=keys.size + surprise.size, chunk=chunk_for(signals))
+
+
+def _table(values: Rows) -> tuple[Rows, Rows]:
+    """-inf and the distinct values, each with the score at that value and between it and the next."""
+    distinct, counts = np.unique(values, return_counts=True)
+    up_to = np.concatenate(([0], counts.cumsum()))
+    below = np.concatenate(([0], up_to[:-1]))
+    # The scored value counts as one more sample, so that no tail probability is 0.
+    left = np.log((len(values) + 1) / (np.column_stack((up_to, up_to)) + 1))
+    right = np.log((len(values) + 1) / (len(values) - np.column_stack((below, up_to)) + 1))
+    skew = _third_moment(values)
+    skewed = left * (skew <= 0) + right * (skew >= 0)
+    keys = np.concatenate(([-np.inf], distinct), dtype=np.float32)
+    return keys, np.maximum(skewed, (left + right) / 2).astype(np.float32)
+
+
+def _third_moment(values: Rows) -> float:
+    centred: NDArray[np.float64] = values - values.mean(dtype=np.float64)
+    return float(np.mean(centred * centred * centred))

@@ -1,0 +1,90 @@
+"""Isolation Forest (Liu, Ting and Zhou, 2008): scikit-learn's trees in one tree-ensemble operator."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import IsolationForest
+
+from engine.data.model import Part, Rows
+from engine.detectors.classical.graph import ML_DOMAIN, Graph, chunk_for
+from engine.detectors.model import Model, Skip
+from engine.detectors.scaler import standardiser
+from engine.detectors.spec import Params
+
+
+def fit(train: Part, params: Params, seed: int, device: str) -> Model:
+    rows, signals = train.rows.shape
+    if rows < 2:
+        raise Skip(f"isolating a row takes at least 2 training rows, not {rows}")
+    # scikit-learn takes a signal whose range is below 1e-7 for a constant, whatever its unit.
+    mean, scale = standardiser(train.rows)
+    z = (train.rows - mean) / scale
+    forest = IsolationForest(n_estimators=params["trees"], random_state=seed).fit(z)
+    trees = [estimator.tree_ for estimator in forest.estimators_]
+    constant = ~z.any(axis=0)
+
+    def export() -> bytes:
+        graph = Graph(signals)
+        columns = graph.z_scores(mean, scale)
+        ensemble = graph.op("TreeEnsembleRegressor", graph.op("Transpose", columns), **_ensemble(trees))
+        path = graph.op("Reshape", ensemble, [-1])
+        if constant.any():
+            path = _shortened(graph, path, columns, constant)
+        graph.op("Exp", graph.op("Mul", path, np.float32(-np.log(2) / _average_path(forest.max_samples_))))
+        return graph.serialise()
+
+    nodes = sum(tree.node_count for tree in trees)
+    return Model(export, parameters=nodes + 2 * signals, chunk=chunk_for(signals))
+
+
+def _average_path(rows: int) -> float:
+    """The paper's c(n): how many more splits it takes, on average, to isolate one of so many rows."""
+    if rows <= 2:
+        return rows - 1
+    return float(2 * (np.log(rows - 1) + np.euler_gamma) - 2 * (rows - 1) / rows)
+
+
+def _ensemble(trees: Sequence[Any]) -> dict[str, Any]:
+    """The attributes of a TreeEnsembleRegressor that gives the mean path length."""
+    table: dict[str, list[Any]] = defaultdict(list)
+
+    def add(prefix: str, **fields: Any) -> None:
+        for name, value in fields.items():
+            table[f"{prefix}_{name}"].append(value)
+
+    for number, tree in enumerate(trees):
+        children = zip(tree.children_left.tolist(), tree.children_right.tolist(), strict=True)
+        depths, thresholds = tree.compute_node_depths() - 1, _rounded_down(tree.threshold).tolist()
+        for node, (left, right) in enumerate(children):
+            add("nodes", treeids=number, nodeids=node, values=thresholds[node])
+            if left < 0:
+                add("nodes", modes="LEAF", featureids=0, truenodeids=0, falsenodeids=0)
+                path = float(depths[node] + _average_path(tree.n_node_samples[node]))
+                add("target", treeids=number, nodeids=node, ids=0, weights=path)
+            else:
+                signal = int(tree.feature[node])
+                add("nodes", modes="BRANCH_LEQ", featureids=signal, truenodeids=left, falsenodeids=right)
+    return {"domain": ML_DOMAIN, "n_targets": 1, "aggregate_function": "AVERAGE", **table}
+
+
+def _rounded_down(thresholds: Any) -> Rows:
+    """float32 thresholds that split float32 values exactly as the float64 ones do."""
+    nearest = thresholds.astype(np.float32)
+    return np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)
+
+
+def _shortened(graph: Graph, path: str, columns: str, constant: Any) -> str:
+    """The expected path of a row in which signals have moved that were constant in training.
+
+    No tree splits on those. Had the row been in a tree's sample, each split would have picked one of them
+    with a probability p, and isolated it at once: a path of h splits becomes (1 - (1 - p)^h) / p.
+    """
+    moved = graph.op("Sign", graph.op("Abs", graph.op("Gather", columns, np.flatnonzero(constant))))
+    count = graph.column_sums(moved, constant.sum())
+    choices = graph.op("Add", count, np.float32(max(1, (~constant).sum())))
+    p, one = graph.op("Div", count, choices), graph.constant(np.float32(1))
+    survives = graph.op("Pow", graph.op("Sub", one, p), path)
+    expected = graph.op("Div", graph.op("Sub", one, survives), p)
+    return graph.op("Where", graph.op("Greater", count, np.float32(0)), expected, path)

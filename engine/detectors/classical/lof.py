@@ -1,0 +1,85 @@
+"""Local outlier factor (Breunig et al., 2000) against a fixed set of distinct training rows."""
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from engine.data.model import Part, Rows
+from engine.detectors.classical.graph import DOUBLE, FLOAT, Graph, chunk_for
+from engine.detectors.model import Model, Skip
+from engine.detectors.scaler import standardiser
+from engine.detectors.spec import Params
+
+# In standard deviations. Without a floor, nearly equal rows have a density without bound.
+SHORTEST_REACH = 0.01
+# Distances by matrix product are rounded, so they only shortlist: this many rows beyond the neighbours.
+_SPARE = 6
+_GROUP = 8
+
+
+def fit(train: Part, params: Params, seed: int, device: str) -> Model:
+    mean, scale = standardiser(train.rows)
+    reference = _distinct_sample((train.rows - mean) / scale, params["references"], seed)
+    rows, signals = reference.shape
+    if rows < 2:
+        raise Skip(f"a neighbourhood takes at least 2 distinct training rows, not {rows}")
+    k = min(params["neighbours"], rows - 1)
+    distances, neighbours = NearestNeighbors(n_neighbors=k).fit(reference.astype(np.float64)).kneighbors()
+    radius = np.maximum(distances[:, -1], SHORTEST_REACH)
+    density = 1 / np.maximum(distances, radius[neighbours]).mean(axis=1)
+
+    def export() -> bytes:
+        graph = Graph(signals)
+        z, table = graph.op("Transpose", graph.z_scores(mean, scale)), graph.constant(reference)
+        shortlist = _shortlist(graph, z, table, reference, min(k + _SPARE, rows))
+        offsets = graph.op("Sub", graph.op("Gather", table, shortlist), graph.op("Unsqueeze", z, [1]))
+        # Summed in float64 and rounded, equal distances stay equal whatever order a kernel adds in.
+        squares = graph.op("ReduceSumSquare", graph.op("Cast", offsets, to=DOUBLE), [2], keepdims=0)
+        squares, nearest = _smallest(graph, graph.op("Cast", squares, to=FLOAT), k)
+        nearest = graph.op("GatherElements", shortlist, nearest, axis=1)
+        reach = graph.op(
+            "Max", graph.op("Sqrt", squares), graph.op("Gather", radius.astype(np.float32), nearest)
+        )
+        around = graph.op("Gather", density.astype(np.float32), nearest)
+        graph.op("Mul", *(graph.op("ReduceMean", values, [1], keepdims=0) for values in (reach, around)))
+        return graph.serialise()
+
+    return Model(export, parameters=rows * (signals + 2) + 2 * signals, chunk=chunk_for(rows, 400_000))
+
+
+def _distinct_sample(z: Rows, most: int, seed: int) -> Rows:
+    """Distinct rows in a random order. Copies of a row would be each other's neighbours, at distance 0."""
+    # Adding 0 turns -0.0 into 0.0, and rows compare much faster as bytes.
+    as_bytes = np.ascontiguousarray(z + 0).view(f"V{z.itemsize * z.shape[1]}").ravel()
+    _, distinct = np.unique(as_bytes, return_index=True)
+    return z[np.random.default_rng(seed).permutation(np.sort(distinct))[:most]]
+
+
+def _shortlist(graph: Graph, z: str, table: str, reference: Rows, count: int) -> str:
+    """The indices `[n, count]` of the nearest reference rows, by z·r - |r|²/2, the part that depends on r."""
+    levels = 0
+    while len(reference) >= 2 * count * _GROUP ** (levels + 1):
+        levels += 1
+    padding = -len(reference) % _GROUP**levels
+    halves = np.square(reference, dtype=np.float64).sum(axis=1) / 2
+    last_row = np.concatenate((halves, np.full(padding, 1e38)), dtype=np.float32)[None]
+    # The runtime folds these constants as it loads, so the file holds the reference rows only once.
+    columns = graph.op("Pad", graph.op("Neg", graph.op("Transpose", table)), [0, 0, 0, padding])
+    matrix = graph.op("Concat", columns, last_row, axis=0)
+    rough = graph.op("MatMul", graph.op("Pad", z, [0, 0, 0, 1], np.float32(1)), matrix)
+    return _smallest_by_groups(graph, rough, last_row.size, count, levels)
+
+
+def _smallest_by_groups(graph: Graph, values: str, width: int, count: int, levels: int) -> str:
+    """The smallest values lie in the groups with the smallest minima, and minima cost far less than TopK."""
+    if not levels:
+        return _smallest(graph, values, count)[1]
+    groups = width // _GROUP
+    minima = graph.op("ReduceMin", graph.op("Reshape", values, [-1, _GROUP, groups]), [1], keepdims=0)
+    best = graph.op("Unsqueeze", _smallest_by_groups(graph, minima, groups, count, levels - 1), [1])
+    members = graph.op("Flatten", graph.op("Add", best, np.arange(0, width, groups)[:, None]))
+    _, chosen = _smallest(graph, graph.op("GatherElements", values, members, axis=1), count)
+    return graph.op("GatherElements", members, chosen, axis=1)
+
+
+def _smallest(graph: Graph, values: str, count: int) -> list[str]:
+    return graph.op_with_outputs(2, "TopK", values, [count], largest=0, sorted=0)
