@@ -30,6 +30,34 @@ class Scaler(nn.Module):
         return (rows - self.mean) / self.scale
 
 
+class Range(nn.Module):
+    """Each signal's training range in z-scores, widened by one on both sides."""
+
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, signals: int) -> None:
+        super().__init__()
+        self.register_buffer("low", -torch.ones(signals))
+        self.register_buffer("high", torch.ones(signals))
+
+    def fit(self, scores: Tensor) -> None:
+        self.low.copy_(scores.amin(0) - 1)
+        self.high.copy_(scores.amax(0) + 1)
+
+    def clip(self, scores: Tensor) -> Tensor:
+        """What the layers get to see. Errors are taken against the unclipped value, so size still counts."""
+        return torch.minimum(torch.maximum(scores, self.low), self.high)
+
+    def squash(self, logits: Tensor) -> Tensor:
+        """A sigmoid onto the range, which is what one onto 0 to 1 is for min-max scaled data."""
+        return torch.sigmoid(logits) * (self.high - self.low) + self.low
+
+    def centre(self, layer: nn.Module) -> None:
+        """Starts the layer before `squash` at the mean: mid-range is far from it for a spiky signal."""
+        layer.get_parameter("bias").detach().copy_(torch.log(-self.low / self.high))
+
+
 class Network(nn.Module):
     """A module whose `forward` takes raw rows `[n + window - 1, signals]` to `[n]` scores."""
 
@@ -48,6 +76,19 @@ def window_index(rows: Tensor, window: int) -> Tensor:
 def windows(rows: Tensor, window: int) -> Tensor:
     """`[n + window - 1, ...]` to `[n, window, ...]`."""
     return rows[window_index(rows, window)]
+
+
+def positions(window: int, features: int) -> Tensor:
+    """The sinusoidal position encoding `[window, features]` of Vaswani et al. 2017."""
+    feature = torch.arange(features)
+    angles = torch.arange(window)[:, None] / 10_000 ** (feature // 2 * 2 / features)
+    return torch.where(feature % 2 == 0, angles.sin(), angles.cos())
+
+
+def distance(first: Tensor, second: Tensor) -> Tensor:
+    """The Euclidean distance between windows, per square root of their size: `[n, ...]` to `[n]`."""
+    difference = (first - second).flatten(1)
+    return torch.linalg.vector_norm(difference, dim=1) * float(difference.shape[1]) ** -0.5
 
 
 def package(network: Network, chunk: int, delay: int = 0) -> Model:

@@ -12,6 +12,8 @@ from engine.data.model import Part
 from engine.detectors.model import Skip
 from engine.detectors.neural.network import Network
 
+_LONGEST_GRADIENT = 1.0
+
 
 @contextmanager
 def fitting(seed: int) -> Iterator[None]:
@@ -60,11 +62,36 @@ def adam(parameters: Iterable[Tensor], rate: float, decay: float = 0.0) -> torch
     return torch.optim.AdamW(parameters, lr=rate, weight_decay=decay, fused=True)
 
 
+class Descent:
+    """Adam over a known number of steps, with clipped gradients.
+
+    The rate climbs for the first twentieth and then falls in a line to zero: in a few hundred steps that
+    gets much further than a constant rate.
+    """
+
+    def __init__(self, parameters: Iterable[Tensor], rate: float, steps: int) -> None:
+        self.parameters = list(parameters)
+        self.optimiser = adam(self.parameters, rate)
+        self.rates = (rate * min(20 * (step + 1) / steps, 1 - step / steps) for step in range(steps))
+
+    def step(self, loss: Tensor) -> None:
+        """Moves this optimiser's parameters, and no others, down the loss."""
+        self.optimiser.param_groups[0]["lr"] = next(self.rates)
+        self.optimiser.zero_grad()
+        torch.autograd.backward(loss, inputs=self.parameters)
+        nn.utils.clip_grad_norm_(self.parameters, _LONGEST_GRADIENT, foreach=True)
+        self.optimiser.step()
+
+
+def epoch_numbers(steps: int, epochs: int) -> list[int]:
+    """Each step's epoch, from 1. An epoch is an equal share of the steps, whatever the recording's length."""
+    return [1 + step * min(epochs, steps) // steps for step in range(steps)]
+
+
 def _warm_up() -> None:
     """torch loads its compiler, for a second or more, on the first optimiser. That is no training time."""
     weight = torch.zeros(1, requires_grad=True)
-    torch.autograd.backward(weight, torch.ones(1))
-    adam([weight], 1.0).step()
+    Descent([weight], 1.0, 1).step(weight.sum())
 
 
 _warm_up()

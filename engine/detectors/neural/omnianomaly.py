@@ -1,0 +1,117 @@
+"""OmniAnomaly: Su, Zhao, Niu, Liu, Sun and Pei, KDD 2019. Sequences are `[window, n, features]`."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import parametrize
+
+from engine.data.model import Part
+from engine.detectors.model import Model, Weights
+from engine.detectors.neural.network import Network, Range, package, signals_of, window_index, with_weights
+from engine.detectors.neural.training import Descent, Sampler, fitting
+from engine.detectors.spec import Params
+
+_LEAST_LATENT_SPREAD = 1e-4
+_LEAST_SPREAD = 0.1  # In z-scores. Any lower, and one tick of a nearly constant signal outweighs all else.
+
+
+def connect(inputs: Tensor, transition: Tensor, window: int) -> Tensor:
+    """z[t] = inputs[t] + z[t - 1] @ transition, in log2(window) passes that each double the reach."""
+    reach = 1
+    while reach < window:
+        inputs = torch.cat([inputs[:reach], inputs[reach:] + inputs[:-reach] @ transition])
+        transition = transition @ transition
+        reach *= 2
+    return inputs
+
+
+class Stable(nn.Module):
+    """Holds a transition matrix to a norm of 1, so that no power of it can overflow."""
+
+    def forward(self, matrix: Tensor) -> Tensor:
+        return matrix / matrix.abs().sum(1, keepdim=True).clamp(min=1)
+
+
+class PlanarFlow(nn.Module):
+    """z + u tanh(w z + b), with u constrained to keep it invertible (Rezende and Mohamed 2015)."""
+
+    def __init__(self, latent: int) -> None:
+        super().__init__()
+        self.w = nn.Parameter(torch.randn(latent, 1) / latent**0.5)
+        self.u = nn.Parameter(torch.zeros(1, latent))
+        self.b = nn.Parameter(torch.zeros(1))
+
+    def direction(self) -> Tensor:
+        product = self.u @ self.w
+        shortfall = functional.softplus(product) - 1 - product
+        return self.u + shortfall * self.w.T / (self.w.square().sum() + 1e-8)
+
+    def forward(self, z: Tensor) -> Tensor:
+        return z + torch.tanh(z @ self.w + self.b) @ self.direction()
+
+    def log_determinant(self, z: Tensor) -> Tensor:
+        slope = 1 - torch.tanh(z @ self.w + self.b).square()
+        return torch.log(1 + slope * (self.direction() @ self.w) + 1e-6)
+
+
+class OmniAnomaly(Network):
+    def __init__(self, signals: int, params: Params) -> None:
+        super().__init__(signals, params["window"])
+        hidden, latent = params["hidden"], params["latent"]
+        self.range = Range(signals)
+        self.encoder = nn.GRU(signals, hidden)
+        self.encoder_dense = nn.Linear(hidden, hidden)
+        self.latent_mean, self.latent_spread = nn.Linear(hidden, latent), nn.Linear(hidden, latent)
+        self.transition = nn.Parameter(torch.zeros(latent, latent))
+        self.flows = nn.Sequential(*(PlanarFlow(latent) for _ in range(params["flows"])))
+        self.prior_transition = nn.Parameter(torch.eye(latent))
+        self.decoder = nn.GRU(latent, hidden)
+        self.decoder_dense = nn.Linear(hidden, hidden)
+        self.mean, self.spread = nn.Linear(hidden, signals), nn.Linear(hidden, signals)
+
+    def encode(self, sequence: Tensor) -> Tensor:
+        return functional.relu(self.encoder_dense(self.encoder(sequence)[0]))
+
+    def surprise(self, state: Tensor, target: Tensor) -> Tensor:
+        """-log p(target | the decoder's state), less its lowest possible value."""
+        features = functional.relu(self.decoder_dense(state))
+        spread = functional.softplus(self.spread(features)) + _LEAST_SPREAD
+        error = (target - self.mean(features)) / spread
+        return (error * error / 2 + torch.log(spread / _LEAST_SPREAD)).sum(-1)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        scores = self.scaler(rows)
+        features = self.encode(self.range.clip(scores)[window_index(rows, self.window).T])
+        z = self.flows(connect(self.latent_mean(features), self.transition, self.window))
+        return self.surprise(self.decoder(z)[1][0], scores[self.window - 1 :])
+
+    def loss(self, sequence: Tensor) -> Tensor:
+        """The negative evidence lower bound per row, from one sample, up to a constant."""
+        features = self.encode(sequence)
+        spread = functional.softplus(self.latent_spread(features)) + _LEAST_LATENT_SPREAD
+        noise = torch.randn_like(spread)
+        z = connect(self.latent_mean(features) + spread * noise, self.transition, self.window)
+        log_posterior = -(noise.square() / 2 + spread.log()).sum(-1)
+        for flow in self.flows:
+            log_posterior = log_posterior - flow.log_determinant(z)[..., 0]
+            z = flow(z)
+        innovation = torch.cat([z[:1], z[1:] - z[:-1] @ self.prior_transition])
+        log_prior = -innovation.square().sum(-1) / 2
+        return (self.surprise(self.decoder(z)[0], sequence) + log_posterior - log_prior).mean()
+
+
+def fit(train: Part, params: Params, seed: int, device: str) -> Model:
+    with fitting(seed):
+        network = OmniAnomaly(train.rows.shape[1], params)
+        parametrize.register_parametrization(network, "transition", Stable())
+        sampler = Sampler(network, train, seed, device)
+        network.range.fit(sampler.rows)
+        descent = Descent(network.parameters(), params["rate"], params["steps"])
+        for _ in range(params["steps"]):
+            descent.step(network.loss(sampler.draw(params["batch"]).transpose(0, 1)))
+        parametrize.remove_parametrizations(network, "transition")
+    return package(network, chunk=32)
+
+
+def restore(weights: Weights, params: Params) -> nn.Module:
+    return with_weights(OmniAnomaly(signals_of(weights), params), weights)
