@@ -31,3 +31,13 @@ def fit_scorer(name, train, scale=1.0, seed=0, overrides=None):
 def score_part(scorer, part):
     """One score per row, NaN where a segment has no full window yet."""
     return np.concatenate([scorer.batch(segment) for segment in part.segments])
+
+
+def stream(scorer, rows):
+    """One segment through `step` and `end_segment`, laid out as `batch` gives it."""
+    scores = [score for row in rows if (score := scorer.step(row)) is not None] + scorer.end_segment()
+    return np.array([np.nan] * (len(rows) - len(scores)) + scores)
+
+
+def assert_equal_scores(found, expected):
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
