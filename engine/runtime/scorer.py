@@ -42,6 +42,22 @@ class OnnxModel:
         scores: NDArray[Any] = self.session.run(["scores"], {"rows": rows})[0]
         return scores
 
+    def bind(self, window: NDArray[np.float32]) -> Callable[[], float]:
+        """A call that scores whatever `window` then holds. The caller keeps that array alive."""
+        # Fixed buffers save time on every sample, but other providers would copy them only once.
+        if self.session.get_providers()[0] != CPU or self.session.get_outputs()[0].type != "tensor(float)":
+            return lambda: self(window).item()
+        score = np.zeros(1, dtype=np.float32)
+        binding = self.session.io_binding()
+        binding.bind_ortvalue_input("rows", onnxruntime.OrtValue.ortvalue_from_numpy(window))
+        binding.bind_ortvalue_output("scores", onnxruntime.OrtValue.ortvalue_from_numpy(score))
+
+        def score_window() -> float:
+            self.session.run_with_iobinding(binding)
+            return score.item()
+
+        return score_window
+
 
 class Scorer:
     """Feeds windows to a model and averages their scores.
@@ -63,6 +79,9 @@ class Scorer:
         self.model = model
         self.window, self.delay, self.smooth, self.chunk = window, delay, smooth, chunk
         self._rows = np.zeros((window, signals), dtype=np.float32)
+        self._score: Callable[[], float] = (
+            model.bind(self._rows) if isinstance(model, OnnxModel) else lambda: model(self._rows).item()
+        )
         self._covering: deque[float] = deque(maxlen=delay + 1)
         self._recent: deque[float] = deque(maxlen=smooth)
         self._waiting = window - 1
@@ -84,7 +103,9 @@ class Scorer:
         if self._waiting:
             self._waiting -= 1
             return None
-        self._covering.append(self.model(rows).item())
+        if self.smooth == 1 and not self.delay:
+            return self._score()
+        self._covering.append(self._score())
         return self._emit()
 
     def end_segment(self) -> list[float]:

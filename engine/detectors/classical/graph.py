@@ -78,6 +78,6 @@ class Graph:
         return model
 
 
-def chunk_for(values_per_row: int, values: int = 32_768) -> int:
+def chunk_for(values_per_row: int, values: int = 65_536) -> int:
     """The number of rows whose intermediate tensors hold about this many values, and so stay in the cache."""
     return max(1, values // values_per_row)

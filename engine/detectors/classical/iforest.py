@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.ensemble import IsolationForest
 
 from engine.data.model import Part, Rows
@@ -20,15 +21,17 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         raise Skip(f"isolating a row takes at least 2 training rows, not {rows}")
     # scikit-learn takes a signal whose range is below 1e-7 for a constant, whatever its unit.
     mean, scale = standardiser(train.rows)
-    z = (train.rows - mean) / scale
-    forest = IsolationForest(n_estimators=params["trees"], random_state=seed).fit(z)
+    table = (train.rows - mean) / scale
+    forest = IsolationForest(n_estimators=params["trees"], random_state=seed).fit(table)
     trees = [estimator.tree_ for estimator in forest.estimators_]
-    constant = ~z.any(axis=0)
+    constant = ~table.any(axis=0)
 
     def export() -> bytes:
         graph = Graph(signals)
         columns = graph.z_scores(mean, scale)
-        ensemble = graph.op("TreeEnsembleRegressor", graph.op("Transpose", columns), **_ensemble(trees))
+        z = graph.op("Transpose", columns)
+        both_signs = graph.op("Concat", z, graph.op("Neg", z), axis=1)
+        ensemble = graph.op("TreeEnsembleRegressor", both_signs, **_ensemble(trees, signals))
         path = graph.op("Reshape", ensemble, [-1])
         if constant.any():
             path = _shortened(graph, path, columns, constant)
@@ -46,8 +49,12 @@ def _average_path(rows: int) -> float:
     return float(2 * (np.log(rows - 1) + np.euler_gamma) - 2 * (rows - 1) / rows)
 
 
-def _ensemble(trees: Sequence[Any]) -> dict[str, Any]:
-    """The attributes of a TreeEnsembleRegressor that gives the mean path length."""
+def _ensemble(trees: Sequence[Any], signals: int) -> dict[str, Any]:
+    """The attributes of a TreeEnsembleRegressor from z-scores and their negatives to the mean path length.
+
+    ONNX Runtime is faster when most rows fail a node's test and all tests are alike. So where most rows
+    would pass `z <= t`, the node asks for the opposite, `-z <= -next(t)`, and swaps its children.
+    """
     table: dict[str, list[Any]] = defaultdict(list)
 
     def add(prefix: str, **fields: Any) -> None:
@@ -55,27 +62,34 @@ def _ensemble(trees: Sequence[Any]) -> dict[str, Any]:
             table[f"{prefix}_{name}"].append(value)
 
     for number, tree in enumerate(trees):
-        children = zip(tree.children_left.tolist(), tree.children_right.tolist(), strict=True)
-        depths, thresholds = tree.compute_node_depths() - 1, _rounded_down(tree.threshold).tolist()
-        for node, (left, right) in enumerate(children):
-            add("nodes", treeids=number, nodeids=node, values=thresholds[node])
-            if left < 0:
+        left, right, sizes = tree.children_left, tree.children_right, tree.n_node_samples
+        threshold, depths = _rounded_down(tree.threshold), tree.compute_node_depths() - 1
+        swap = sizes[left] > sizes[right]
+        splits = zip(
+            np.where(swap, tree.feature + signals, tree.feature).tolist(),
+            np.where(swap, -np.nextafter(threshold, np.inf), threshold).tolist(),
+            np.where(swap, right, left).tolist(),
+            np.where(swap, left, right).tolist(),
+            strict=True,
+        )
+        for node, (column, limit, passed, failed) in enumerate(splits):
+            add("nodes", treeids=number, nodeids=node, values=limit)
+            if passed < 0:
                 add("nodes", modes="LEAF", featureids=0, truenodeids=0, falsenodeids=0)
-                path = float(depths[node] + _average_path(tree.n_node_samples[node]))
+                path = float(depths[node] + _average_path(sizes[node]))
                 add("target", treeids=number, nodeids=node, ids=0, weights=path)
             else:
-                signal = int(tree.feature[node])
-                add("nodes", modes="BRANCH_LEQ", featureids=signal, truenodeids=left, falsenodeids=right)
+                add("nodes", modes="BRANCH_LEQ", featureids=column, truenodeids=passed, falsenodeids=failed)
     return {"domain": ML_DOMAIN, "n_targets": 1, "aggregate_function": "AVERAGE", **table}
 
 
-def _rounded_down(thresholds: Any) -> Rows:
+def _rounded_down(thresholds: NDArray[np.float64]) -> Rows:
     """float32 thresholds that split float32 values exactly as the float64 ones do."""
     nearest = thresholds.astype(np.float32)
     return np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)
 
 
-def _shortened(graph: Graph, path: str, columns: str, constant: Any) -> str:
+def _shortened(graph: Graph, path: str, columns: str, constant: NDArray[np.bool_]) -> str:
     """The expected path of a row in which signals have moved that were constant in training.
 
     No tree splits on those. Had the row been in a tree's sample, each split would have picked one of them

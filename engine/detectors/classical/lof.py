@@ -43,7 +43,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         graph.op("Mul", *(graph.op("ReduceMean", values, [1], keepdims=0) for values in (reach, around)))
         return graph.serialise()
 
-    return Model(export, parameters=rows * (signals + 2) + 2 * signals, chunk=chunk_for(rows, 400_000))
+    return Model(export, parameters=rows * (signals + 2) + 2 * signals, chunk=chunk_for(rows, 800_000))
 
 
 def _distinct_sample(z: Rows, most: int, seed: int) -> Rows:

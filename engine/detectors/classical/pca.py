@@ -12,18 +12,23 @@ from engine.detectors.spec import Params
 def fit(train: Part, params: Params, seed: int, device: str) -> Model:
     mean, scale = standardiser(train.rows)
     signals = len(mean)
-    z = ((train.rows - mean) / scale).astype(np.float64)
-    variances, components = np.linalg.eigh(z.T @ z)
+    table = ((train.rows - mean) / scale).astype(np.float64)
+    variances, components = np.linalg.eigh(table.T @ table)
     explained = np.concatenate(([0], variances[::-1].cumsum()))
     # With every component kept, all rows would score 0.
     kept = min(int(np.argmax(explained >= params["variance"] * explained[-1])), signals - 1)
-    # Projecting on the other components gives the error without subtracting two nearly equal rows.
-    residual = components[:, : signals - kept].T.astype(np.float32)
+    minor, leading = np.split(components.T.astype(np.float32), [signals - kept])
+    # The error is the projection on the minor components, or what is left after that on the leading ones.
+    by_leading = 0 < 2 * len(leading) < len(minor)
+    basis = leading if by_leading else minor
 
     def export() -> bytes:
         graph = Graph(signals)
-        error = graph.op("MatMul", residual, graph.z_scores(mean, scale))
-        graph.column_sums(graph.op("Mul", error, error), len(residual))
+        z, directions = graph.z_scores(mean, scale), graph.constant(basis)
+        error = graph.op("MatMul", directions, z)
+        if by_leading:
+            error = graph.op("Gemm", directions, error, z, transA=1, alpha=-1.0)
+        graph.op("ReduceSumSquare", error, [0], keepdims=0)
         return graph.serialise()
 
-    return Model(export, parameters=residual.size + 2 * signals, chunk=chunk_for(signals))
+    return Model(export, parameters=basis.size + 2 * signals, chunk=chunk_for(signals))
