@@ -1,0 +1,139 @@
+"""`pyod:NAME`: any of pyod's detectors, fitted and scored by the library itself on standardised rows."""
+
+import difflib
+import importlib
+import inspect
+import re
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout, suppress
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.data.model import Part, Rows
+from engine.detectors.model import Skip
+from engine.detectors.scaler import standardiser
+from engine.detectors.spec import Params
+from engine.runtime.scorer import WindowScores
+from store.errors import UserError
+
+_DETECTOR_CLASS = re.compile(r"^class ([A-Z]\w*)\(Base\w*Detector\)", re.MULTILINE)
+_PROBES = 8
+_COMPANY = 64
+
+
+def check(name: str, params: Params) -> None:
+    """Refuses an unknown class or parameter, a value that pyod rejects at once, or a missing dependency."""
+    _build(name, params, seed=0, signals=2)
+
+
+def warm_up(name: str, params: Params) -> None:
+    """Pays for imports and just-in-time compilation, which are no part of training time."""
+    rows = np.random.default_rng(0).normal(size=(128, 4)).astype(np.float32)
+    # The user's parameters may not suit so few rows. A real fault shows again in the real fit.
+    with suppress(Exception):
+        fit_live(name, Part(rows), params, seed=0)(rows[:2])
+
+
+def fit_live(name: str, train: Part, params: Params, seed: int) -> WindowScores:
+    mean, scale = (values.astype(np.float64) for values in standardiser(train.rows))
+    # Some detectors take no seed and draw from the global generators.
+    _find(name)
+    np.random.seed(seed)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+    detector = _build(name, params, seed, signals=len(mean))
+    with redirect_stdout(sys.stderr):
+        detector.fit((train.rows - mean) / scale)
+
+    def scores(rows: Rows) -> NDArray[Any]:
+        return np.ravel(detector.decision_function((rows - mean) / scale))
+
+    return scores
+
+
+def verify(scores: WindowScores, train: Part) -> None:
+    """Raises Skip unless training rows score the same alone, in any company and at any time."""
+    batch = _probe_rows(train.rows)
+    probes = batch[:_PROBES]
+    together = scores(batch)
+    tolerance = 1e-6 + 1e-4 * np.median(np.abs(together))
+
+    def require_equal(found: NDArray[Any], expected: NDArray[Any], reason: Callable[[str, str], str]) -> None:
+        differ = np.flatnonzero(~np.isclose(found, expected, rtol=1e-4, atol=tolerance, equal_nan=True))
+        if len(differ):
+            row = differ[np.argmax(np.abs(found - expected)[differ])]
+            raise Skip(reason(f"{found[row]:.6g}", f"{expected[row]:.6g}"))
+
+    again = "a row's score depends on earlier calls: {1} at first and {0} later".format
+    require_equal(scores(batch), together, again)
+    try:
+        alone = np.concatenate([scores(row[None]) for row in probes])
+    except Exception as error:  # pyod raises many kinds for a batch that is too small.
+        raise Skip(f"it cannot score one row alone: {error}") from error
+    company = "a row's score depends on its batch: {0} alone and {1} among other rows".format
+    require_equal(alone, together[:_PROBES], company)
+    require_equal(
+        alone, scores(np.repeat(probes, _COMPANY // _PROBES, axis=0))[:: _COMPANY // _PROBES], company
+    )
+    require_equal(scores(batch), together, again)
+
+
+def _probe_rows(rows: Rows) -> Rows:
+    """The most extreme rows, whose scores a refit moves most, then rows from all over the recording."""
+    mean, scale = standardiser(rows)
+    extreme = np.argsort(-np.abs((rows - mean) / scale).max(axis=1))[: _PROBES // 2]
+    spread = np.random.default_rng(0).integers(len(rows), size=_COMPANY)
+    return rows[np.concatenate((extreme, spread))]
+
+
+@cache
+def _modules() -> dict[str, str]:
+    """The module of each detector class. Reading the source avoids importing every optional dependency."""
+    modules: dict[str, str] = {}
+    for file in sorted(files("pyod.models").iterdir(), key=lambda file: file.name):
+        if file.name.endswith(".py") and not file.name.startswith("base"):
+            for name in _DETECTOR_CLASS.findall(file.read_text(encoding="utf-8")):
+                modules.setdefault(name, f"pyod.models.{file.name.removesuffix('.py')}")
+    return modules
+
+
+def _find(name: str) -> Any:
+    if name not in _modules():
+        raise UserError(f"pyod has no detector {name!r}.", _choices(name, sorted(_modules())))
+    try:
+        with redirect_stdout(sys.stderr):
+            return getattr(importlib.import_module(_modules()[name]), name)
+    except ImportError as error:
+        raise _missing(name, error) from error
+
+
+def _build(name: str, params: Params, seed: int, signals: int) -> Any:
+    kind = _find(name)
+    accepted = inspect.signature(kind).parameters
+    given = {key: value for key, value in params.items() if key != "smooth"}
+    for key in given.keys() - accepted.keys():
+        raise UserError(f"pyod:{name} has no parameter {key!r}.", _choices(key, [*accepted, "smooth"]))
+    # Left alone, the neural ones would take a GPU while the run says that it was on the CPU.
+    ours = {"random_state": seed, "n_features": signals, "device": "cpu"}
+    try:
+        return kind(**{key: value for key, value in ours.items() if key in accepted} | given)
+    except ImportError as error:
+        raise _missing(name, error) from error
+    except (TypeError, ValueError, AssertionError) as error:
+        raise UserError(f"pyod:{name} rejects its parameters: {error}", "Change them with --set.") from error
+
+
+def _missing(name: str, error: ImportError) -> UserError:
+    return UserError(f"pyod:{name} needs a package that is not installed: {error}.", "Install it with pip.")
+
+
+def _choices(word: str, known: Iterable[str]) -> str:
+    by_lower = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
+    hint = f"Did you mean {by_lower[close[0]]}? " if close else ""
+    return f"{hint}Choose from {', '.join(by_lower.values())}."
