@@ -1,52 +1,195 @@
-"""From a source to a dataset."""
+"""From a source to a dataset: read, align, label, split, and where asked, inject faults or pool."""
 
-import csv
-import json
-import re
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
 
+from engine.data import split
+from engine.data.align import Recording, align
+from engine.data.choose import suggestion
 from engine.data.demo import demo_vehicle
-from engine.data.model import Dataset, Entity, Event, Part, Signal, runs_of
-from engine.data.source import DEMO, LabelOrigin, Source
+from engine.data.files import name_of
+from engine.data.findings import giveaways, outside_share
+from engine.data.formats import read_samples
+from engine.data.inject import inject
+from engine.data.layout import existing, find_files, refuse_options
+from engine.data.model import Dataset, Entity, Part, label_rows
+from engine.data.recordings import Recorded, read_recordings
+from engine.data.source import DEMO, Fit, LabelOrigin, ReadOptions, Source
+from engine.text import count, percent
 from store.errors import UserError
 
-READER_VERSION = 0
+# Raise this whenever the same files and options would give other rows, labels or notes.
+READER_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """An entity's two parts as recorded, before injection and pooling, and what was found in them."""
+
+    train: Part
+    test: Part
+    segments: int
+    labelled_train_rows: int
+    dropped: dict[str, str]
+    giveaways: tuple[str, ...]
 
 
 def source_files(source: Source) -> list[Path]:
+    """Every file that `load` would read."""
     if source.path == DEMO:
         return []
-    path = Path(source.path)
-    if not path.exists():
-        raise UserError(f"{path} does not exist.", "Check the path.")
-    return sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+    paths = [
+        path for files in find_files(source) for path in (*files.train, files.test, files.labels) if path
+    ]
+    return list(dict.fromkeys([*paths, *map(Path, source.options.dbc)]))
 
 
-def _entity(file: Path) -> Entity:
-    name, root = file.name.split(".")[0], file.parents[1]
-    if match := re.search(r"_tr_(\d+)_", name):
-        table, cut = np.loadtxt(file, delimiter=",", skiprows=1), int(match[1])
-        train, test, labels = table[:cut, :-1], table[cut:, :-1], table[cut:, -1] > 0
-    elif file.suffix == ".npy":
-        train, test = np.load(root / "train" / file.name), np.load(file)
-        labels = np.zeros(len(test), dtype=bool)
-        for row in csv.reader((root / "labeled_anomalies.csv").read_text().splitlines()):
-            for start, end in json.loads(row[2]) if row[0] == name else ():
-                labels[start : end + 1] = True
-    else:
-        train, test, marks = (
-            np.loadtxt(root / part / file.name, delimiter=",") for part in ("train", "test", "test_label")
+def _joined(parts: Sequence[Part]) -> Part:
+    return (
+        parts[0] if len(parts) == 1 else Part.join([segment for part in parts for segment in part.segments])
+    )
+
+
+def _split(recorded: Recorded, options: ReadOptions) -> tuple[Part, Part, str]:
+    whole, share = recorded.test.part, options.split or split.DEFAULT_SHARE
+    if recorded.train:
+        names = ", ".join(recording.path.name for recording in recorded.train)
+        return (
+            _joined([recording.part for recording in recorded.train]),
+            whole,
+            f"Training rows come from {names}.",
         )
-        labels = marks > 0
-    signals = tuple(Signal(f"s{index + 1}") for index in range(train.shape[1]))
-    events = tuple(Event(*run) for run in runs_of(labels))
-    return Entity(name, signals, Part(train.astype(np.float32)), Part(test.astype(np.float32)), events)
+    rows, fixed = len(whole.rows), recorded.files.train_rows
+    if options.inject:
+        train, test = split.alternate(rows, share)
+    else:
+        train, test = split.cut(rows, round(share * rows) if fixed is None else fixed - recorded.test.lead)
+    if any(start >= stop for start, stop in (*train, *test)):
+        raise UserError(
+            f"{recorded.test.path} gives {count(rows, 'row')}, which leaves none for training or none for the test.",
+            "Give a longer recording, another --split, or --train.",
+        )
+    how = f"The first {count(train[0][1], 'row')} of {rows:,} train"
+    if len(train) > 1:
+        how = f"Training and test alternate in {2 * len(train)} blocks, of about {train[0][1]:,} and {test[0][1] - test[0][0]:,} rows"
+    return split.take(whole, train), split.take(whole, test), f"{how}."
+
+
+def _notes(recorded: Recorded, dropped: dict[str, str]) -> list[str]:
+    notes = [
+        f"Training file {recording.path.name}: {note}"
+        for recording in recorded.train
+        for note in recording.notes
+    ]
+    by_reason = defaultdict(list)
+    for name, reason in dropped.items():
+        by_reason[reason].append(name)
+    left_out = [f"Left out {', '.join(names)}: {reason}." for reason, names in by_reason.items()]
+    return [*notes, *recorded.test.notes, *left_out]
+
+
+def _entity(recorded: Recorded, options: ReadOptions) -> tuple[Entity, Survey]:
+    recording, files = recorded.test, (*recorded.train, recorded.test)
+    train, test, how = _split(recorded, options)
+    dropped = {name: reason for file in files for name, reason in file.dropped.items()}
+    notes = [*_notes(recorded, dropped), how]
+    notes.append(f"{percent(outside_share(train, test))} of the test rows lie outside the training range.")
+    labelled = sum(int(file.labels.sum()) for file in files if file.labels is not None)
+    judged, events, telling = test, None, ()
+    if options.inject:
+        if labelled:
+            raise UserError(
+                f"--inject needs healthy data, but {count(labelled, 'row')} of {recording.path} or its training data are labelled as faults.",
+                "Leave --inject out to use those labels.",
+            )
+        # The rows go into the seed, so that the vehicles of a fleet get different faults.
+        try:
+            judged, events = inject(test, options.inject_seed << 32 | zlib.crc32(test.rows[:100].tobytes()))
+        except UserError as error:
+            raise UserError(f"{recording.path}: {error.problem}", error.remedy) from error
+        draws = count(len(judged.rows) // len(test.rows), "copy", "copies")
+        notes.append(
+            f"The labels are injected: {count(len(events), 'fault')} in {draws} of the test rows, seed {options.inject_seed}."
+        )
+    elif recording.labels is not None:
+        test_labels = recording.labels[-len(test.rows) :]
+        events, labelled = split.events_of(test_labels), labelled - int(test_labels.sum())
+        telling = giveaways(recording.signals, recording.part.rows, recording.labels)
+    if telling:
+        notes.append(
+            f"Each of these signals gives the labels away by itself, the most exact first: {', '.join(telling)}. "
+            "Use --exclude on any that only reports the fault."
+        )
+    if labelled:
+        notes.append(
+            f"The training part holds {count(labelled, 'row')} labelled as faulty, which a detector learns as normal."
+        )
+    segments = sum(len(file.part.starts) for file in files)
+    entity = Entity(
+        recorded.files.name, recording.signals, train, judged, events, recording.rate_hz, tuple(notes)
+    )
+    return entity, Survey(train, test, segments, labelled, dropped, telling)
+
+
+def _pooled(entities: Sequence[Entity], options: ReadOptions) -> list[Entity]:
+    train = entities[0].train if options.train else _joined([entity.train for entity in entities])
+    note = f"Pooled fit: one model learns from {count(len(train.rows), 'row')} for {count(len(entities), 'entity', 'entities')}."
+    return [replace(entity, train=train, notes=(*entity.notes, note)) for entity in entities]
+
+
+def _demo(source: Source) -> tuple[Dataset, list[Survey]]:
+    flags = tuple(option.name for option in fields(ReadOptions) if option.name != "fit")
+    refuse_options(source.options, flags, "the demo is a finished dataset")
+    entity = demo_vehicle()
+    telling = giveaways(
+        entity.signals, entity.test.rows, label_rows(entity.events or (), len(entity.test.rows))
+    )
+    return Dataset(DEMO, source, (entity,), LabelOrigin.SYNTHETIC), [
+        Survey(entity.train, entity.test, 2, 0, {}, telling)
+    ]
+
+
+def survey(source: Source) -> tuple[Dataset, list[Survey]]:
+    """The dataset, and for each of its entities what `engine inspect` shows."""
+    if source.path == DEMO:
+        return _demo(source)
+    options = source.options
+    pairs = [_entity(recorded, options) for recorded in read_recordings(find_files(source), options)]
+    entities = [entity for entity, _ in pairs]
+    if options.fit is Fit.POOLED:
+        entities = _pooled(entities, options)
+    origin = LabelOrigin.GIVEN if any(entity.events is not None for entity in entities) else LabelOrigin.NONE
+    dataset = Dataset(
+        name_of(Path(source.path)),
+        source,
+        tuple(entities),
+        LabelOrigin.INJECTED if options.inject else origin,
+    )
+    return dataset, [found for _, found in pairs]
 
 
 def load(source: Source) -> Dataset:
-    if source.path == DEMO:
-        return Dataset(DEMO, source, (demo_vehicle(),), LabelOrigin.SYNTHETIC)
-    files = [file for file in source_files(source) if file.parent.name == "test" or "_tr_" in file.name]
-    return Dataset(Path(source.path).stem, source, tuple(map(_entity, files)), LabelOrigin.GIVEN)
+    return survey(source)[0]
+
+
+def read_signals(path: str, options: ReadOptions, names: Sequence[str], rate_hz: float | None) -> Recording:
+    """A whole recording with exactly these signals, in this order, at this rate: what a model is fed."""
+    for dbc in options.dbc:
+        existing(dbc, "--dbc ")
+    samples = read_samples(existing(path, "The recording "), replace(options, signals=tuple(names)))
+    channels = {channel.signal.name: channel for channel in samples.channels}
+    for name in names:
+        if name in samples.unreadable:
+            raise UserError(samples.unreadable[name].problem, "Correct or empty the cell.")
+        if name not in channels or np.isnan(channels[name].values).all():
+            raise UserError(
+                f"{path} has no values of the signal '{name}'.",
+                "" if name in channels else suggestion(name, [samples]),
+            )
+    samples.channels = [channels[name] for name in names]
+    return align(samples, rate_hz)

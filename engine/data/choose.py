@@ -1,0 +1,156 @@
+"""Decides which channels are signals, by their names and values and never by the labels."""
+
+import difflib
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.data.model import Signal
+from engine.data.names import is_named, matches, words
+from engine.data.samples import Channel, Samples
+from engine.data.source import ReadOptions
+from store.errors import UserError
+
+# A signal that starts later than this share of the recording would cost all the rows before it.
+LATEST_START, LATEST_CONSTANT_START = 0.2, 0.02
+_CHECKSUM = {"checksum", "chksum", "chksm", "cksum", "csum", "crc", "chk", "chks", "cks"}
+_COUNTER = {"counter", "alive", "rollcnt", "rollingcounter", "heartbeat", "sqc", "bz"}
+_MAYBE_COUNTER = {"count", "cnt", "cntr", "ctr", "seq", "sequence", "zaehler"}
+_ODOMETER = {"odometer", "odo", "mileage", "kilometerstand"}
+_MAYBE_TOTAL = {
+    "distance",
+    "dist",
+    "trip",
+    "total",
+    "hours",
+    "time",
+    "runtime",
+    "uptime",
+    "epoch",
+    "timestamp",
+}
+_INDEX = {
+    "index",
+    "idx",
+    "row",
+    "id",
+    "sample",
+    "no",
+    "nr",
+    "n",
+    "record",
+    "line",
+    "frame",
+    "unnamed",
+    "column",
+}
+
+
+def _rolls_over(values: np.ndarray, steps: np.ndarray) -> bool:
+    """Whether the values count up by one and start again from 0 or 1, several times."""
+    low, high = float(values.min()), float(values.max())
+    if low not in (0, 1) or high - low < 3 or high % 1:
+        return False
+    wraps = np.count_nonzero(steps == low - high)
+    return wraps >= 2 and np.count_nonzero(steps == 1) + wraps >= 0.9 * len(steps)
+
+
+def _nuisance(channel: Channel) -> str:
+    """Why the channel says nothing about the vehicle's health, if it does not."""
+    name = channel.signal.name
+    found = set(words(name.partition(".")[2]) or words(name))
+    if found & _CHECKSUM:
+        return "a checksum"
+    if found & _ODOMETER or ("distance" in found and found & {"total", "trip"}):
+        return "an odometer"
+    values = channel.present
+    with np.errstate(over="ignore"):
+        steps = np.diff(values)
+    moves = np.count_nonzero(steps)
+    rises = moves >= min(5, max(len(steps), 1)) and np.count_nonzero(steps < 0) <= 0.01 * moves
+    if (found & _INDEX or not found) and found <= _INDEX | {"level", "number", "0", "1"} and rises:
+        return "a row index"
+    if found & _COUNTER or (found & _MAYBE_COUNTER and np.count_nonzero(steps > 0) > 0.6 * len(steps)):
+        return "a counter"
+    if not channel.signal.unit and moves and _rolls_over(values, steps):
+        return "a rolling counter"
+    return "a running total or clock" if found & _MAYBE_TOTAL and rises and "accuracy" not in found else ""
+
+
+def _late(channels: Sequence[Channel]) -> dict[Channel, str]:
+    """Those whose first value comes after too much of the fullest channel has passed."""
+
+    def places(channel: Channel) -> np.ndarray:
+        return np.arange(len(channel.values)) if channel.times is None else channel.times
+
+    firsts = [places(channel)[np.argmax(~np.isnan(channel.values))] for channel in channels]
+    fullest = places(max(channels, key=lambda channel: len(channel.values)))
+    passed = np.searchsorted(fullest, firsts)
+    late = {}
+    for channel, rows in zip(channels, passed - passed.min(), strict=True):
+        constant = rows > 100 and channel.present.min() == channel.present.max()
+        if rows > max((LATEST_CONSTANT_START if constant else LATEST_START) * len(fullest), 2):
+            late[channel] = f"{'constant, with ' if constant else ''}no value until late in the recording"
+    return late
+
+
+def _all_signals(samples: Samples) -> list[Signal]:
+    return [channel.signal for channel in samples.channels] + [
+        Signal(name) for name in (*samples.dropped, *samples.unreadable)
+    ]
+
+
+def suggestion(name: str, files: Sequence[Samples]) -> str:
+    names = list(dict.fromkeys(channel.signal.name for samples in files for channel in samples.channels))
+    close = difflib.get_close_matches(name, names, cutoff=0.5)
+    return f"Did you mean {', '.join(close)}?" if close else "`engine inspect` lists the signals."
+
+
+def check_patterns(files: Sequence[Samples], options: ReadOptions) -> None:
+    """A pattern that matches nothing in any file is a typing error."""
+    signals = {signal for samples in files for signal in _all_signals(samples)}
+    for flag, patterns in (("--signals", options.signals), ("--exclude", options.exclude)):
+        for pattern in patterns:
+            if not any(matches(signal, pattern) for signal in signals):
+                raise UserError(
+                    f"{flag} '{pattern}' matches no signal of {files[0].path}.", suggestion(pattern, files)
+                )
+
+
+def choose(samples: Samples, options: ReadOptions, defaults: bool) -> None:
+    """Moves unwanted channels to `dropped`. Naming a signal in full keeps it, whatever it looks like."""
+
+    def unwanted(signal: Signal) -> str:
+        if any(matches(signal, pattern) for pattern in options.exclude):
+            return "--exclude"
+        return (
+            "not in --signals"
+            if options.signals and not any(matches(signal, pattern) for pattern in options.signals)
+            else ""
+        )
+
+    def by_default(channel: Channel) -> bool:
+        return defaults and not any(is_named(channel.signal, name) for name in options.signals)
+
+    def drop(reasons: dict[Channel, str]) -> None:
+        samples.dropped |= {channel.signal.name: reason for channel, reason in reasons.items() if reason}
+        samples.channels = [channel for channel in samples.channels if not reasons.get(channel)]
+        if not samples.channels:
+            why = "; ".join(f"{name}: {reason}" for name, reason in list(samples.dropped.items())[:8])
+            raise UserError(
+                f"{samples.path} has no signal to use ({why or 'no column of numbers'}).",
+                "Check the file, --signals and --exclude.",
+            )
+
+    for name, error in samples.unreadable.items():
+        if not (reason := unwanted(Signal(name))):
+            raise error
+        samples.dropped[name] = reason
+    drop(
+        {
+            channel: unwanted(channel.signal) or ("" if len(channel.present) else "no values")
+            for channel in samples.channels
+        }
+    )
+    drop({channel: _nuisance(channel) for channel in samples.channels if by_default(channel)})
+    drop({channel: reason for channel, reason in _late(samples.channels).items() if by_default(channel)})

@@ -1,0 +1,62 @@
+"""What one file holds before alignment: signals, each on its own times."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.data.model import Signal
+from store.errors import UserError
+
+Seconds = NDArray[np.float64]
+DAY_S = 86_400.0
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """NaN marks a missing value. `times` never fall, and are None in a file without a clock."""
+
+    signal: Signal
+    values: NDArray[np.float32]
+    times: Seconds | None
+
+    @property
+    def present(self) -> NDArray[np.float32]:
+        return self.values[~np.isnan(self.values)]
+
+
+@dataclass(frozen=True)
+class Clock:
+    """`unit_s` is the unit in which the file counts time, `origin` the Unix time of its zero if known."""
+
+    unit_s: float = 1.0
+    origin: float | None = None
+
+
+@dataclass(eq=False)
+class Samples:
+    """A reader's findings, gathered as it goes.
+
+    `dropped` gives the reason for each column that is no channel. An `unreadable` column is an
+    error only if it is wanted, so that `--exclude` can get past it.
+    """
+
+    path: Path
+    clock: Clock | None = None
+    channels: list[Channel] = field(default_factory=list)
+    dropped: dict[str, str] = field(default_factory=dict)
+    unreadable: dict[str, UserError] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, signal: Signal, values: NDArray[np.generic], times: Seconds | None) -> None:
+        """The one place where values become float32."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            narrow = values.astype(np.float32)
+        if (infinite := np.isinf(narrow)).any():
+            narrow[infinite] = np.nan
+            self.notes.append(
+                f"{signal.name}: values that are infinite or too large for float32 count as missing "
+                f"({infinite.sum():,})."
+            )
+        self.channels.append(Channel(signal, narrow, times))

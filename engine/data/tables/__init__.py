@@ -1,0 +1,1 @@
+"""Readers for tables: delimited text, Parquet and NumPy."""

@@ -1,0 +1,157 @@
+"""Finds a table's time column and reads it as seconds."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.data.names import SECONDS_PER, clock_stem, is_named, words
+from engine.data.samples import DAY_S, Clock, Seconds
+from engine.data.tables.numbers import MISSING, read_numbers
+from engine.data.tables.stamps import Stamps, is_stamp, read_stamps
+from engine.data.tables.table import Column, Table
+from store.errors import UserError
+
+_UNIX_YEARS = (6e8, 4e9)
+_SPREADSHEET_YEARS = (36_526, 73_050)
+SPREADSHEET_UNIX_DAY = 25_569
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """A time per row, NaN where the cell is empty. `remark` says what had to be assumed."""
+
+    column: Column
+    seconds: Seconds
+    clock: Clock
+    remark: str = ""
+
+
+def holds_stamps(column: Column) -> bool:
+    if not column.is_text:
+        return column.dated
+    cells = [cell for cell in column.cells[column.filled][:20] if cell.lower() not in MISSING]
+    return 2 * sum(map(is_stamp, cells)) > len(cells)
+
+
+def unit_of(column: Column) -> float | None:
+    """Seconds per unit, where the heading names one, as in `Time [ms]` or `time_ms`."""
+    candidates = (column.signal.unit.lower(), *reversed(words(column.name)))
+    return next((SECONDS_PER[word] for word in candidates if word in SECONDS_PER and word != "day"), None)
+
+
+def _counted(table: Table, column: Column) -> Timeline:
+    numbers = read_numbers(table, column, {})
+    if numbers is None or np.isinf(numbers[0]).any() or np.isnan(numbers[0]).all():
+        raise UserError(
+            f"{table.cell(column, int(np.argmax(column.filled)))}, which is not a time.",
+            "Write seconds or dates such as 2026-03-01 14:05:00.250, or name another column with --time.",
+        )
+    values, suffix = numbers
+    present = values[~np.isnan(values)]
+    unit, first = unit_of(column) or SECONDS_PER.get(suffix.lower()), present[0]
+    for scale in (unit,) if unit else (1.0, 1e-3, 1e-6, 1e-9):
+        if _UNIX_YEARS[0] < first * scale < _UNIX_YEARS[1] and np.ptp(present) * scale < _UNIX_YEARS[0]:
+            return Timeline(column, values * scale, Clock(scale, 0.0), "as Unix time")
+    step = np.ptp(present) / len(present)
+    in_days = step < 5e-4 or {"date", "datetime", "datum"}.intersection(words(column.name))
+    if not unit and in_days and _SPREADSHEET_YEARS[0] < first < _SPREADSHEET_YEARS[1]:
+        seconds = np.round((values - SPREADSHEET_UNIX_DAY) * DAY_S, 3)
+        return Timeline(column, seconds, Clock(origin=0.0), "as a spreadsheet's days")
+    remark = "" if unit else f"as seconds; head it '{column.name} [ms]' if it counts milliseconds"
+    return Timeline(column, values * (unit or 1), Clock(unit or 1.0), remark)
+
+
+def _resolve(table: Table, column: Column, stamps: Stamps) -> tuple[Seconds, str]:
+    """Chooses between day first and month first, where the recording itself settles it."""
+    readings = stamps.readings
+    if not readings:
+        unread = min((np.isnan(stamps.day_first), np.isnan(stamps.month_first)), key=np.count_nonzero)
+        raise UserError(
+            f"{table.cell(column, int(np.argmax(unread)))}, which is not a time like the others.",
+            "Correct the cell or delete the line.",
+        )
+    if len(readings) == 1:
+        return readings[0], ""
+    steps = [np.diff(reading) for reading in readings]
+    differing = np.flatnonzero(np.abs(steps[0] - steps[1]) > 1)
+    if not len(differing):
+        return readings[0], "with the day before the month, which changes no interval"
+    for plausible in (lambda step: (step >= 0).all(), lambda step: np.abs(step[differing]).max() < 3600):
+        if sum(fits := [bool(plausible(step)) for step in steps]) == 1:  # type: ignore[no-untyped-call]
+            return readings[fits.index(True)], f"with the {'day' if fits[0] else 'month'} first"
+    raise UserError(
+        f"{table.cell(column, int(differing[0]) + 1)}, where the day or the month could come first.",
+        "Write the dates as year-month-day.",
+    )
+
+
+def read_timeline(table: Table, column: Column) -> Timeline:
+    if column.dated:
+        return Timeline(column, column.cells, Clock(origin=0.0))
+    if not holds_stamps(column):
+        return _counted(table, column)
+    filled = np.array([cell.lower() not in MISSING for cell in column.cells])
+    texts, places = column.take(filled).distinct()
+    read = read_stamps(texts)
+    stamps = Stamps(read.day_first[places], read.month_first[places], read.dated)
+    present, remark = _resolve(table, column.take(filled), stamps)
+    if not stamps.dated:
+        # A clock without a date starts again at midnight, or, shown as mm:ss.0, at the full hour.
+        turn = 3600 if re.fullmatch(r"\d+:\d+[.,]\d+", texts[0]) else DAY_S
+        present = present + turn * np.cumsum(np.diff(present, prepend=present[0]) < -0.75 * turn)
+    seconds = np.full(len(filled), np.nan)
+    seconds[filled] = present
+    return Timeline(column, seconds, Clock(origin=0.0 if stamps.dated else None), remark)
+
+
+def _may_be_clock(column: Column) -> bool:
+    """A heading such as `t` or `ECU time` is a clock only if its values rise like one."""
+    found = words(column.name)
+    hinted = (
+        found in (["t"], ["ts"])
+        or {"time", "timestamp"}.intersection(found)
+        or column.name.lower() in SECONDS_PER
+    )
+    if not hinted or column.is_text or column.signal.unit.lower() not in ("", *SECONDS_PER):
+        return False
+    steps = np.diff(column.cells[column.filled])
+    return bool(len(steps) and (steps >= 0).all() and steps.any())
+
+
+def clock_columns(table: Table) -> list[Column]:
+    certain = [
+        column
+        for column in table.columns
+        if column.filled.any()
+        and (
+            clock_stem(column.name + (f" [{column.signal.unit}]" if column.signal.unit else ""))
+            or holds_stamps(column)
+        )
+    ]
+    return certain or [column for column in table.columns if _may_be_clock(column)][:1]
+
+
+def _with_date(column: Column, clocks: list[Column]) -> Column:
+    """A time of day joined with its date, where the two have a column each."""
+    if not (column.is_text and holds_stamps(column)) or read_stamps(column.cells[:20].tolist()).dated:
+        return column
+    for other in clocks:
+        if other.is_text and holds_stamps(other) and other.filled.all() and ":" not in other.cells[0]:
+            return replace(column, cells=np.where(column.filled, other.cells + " " + column.cells, ""))
+    return column
+
+
+def find_timeline(table: Table, clocks: list[Column], named: str | None) -> Timeline | None:
+    """Of several clocks the finest is taken, as a GPS clock often ticks only once a second."""
+    candidates = clocks
+    if named is not None:
+        exact = [column for column in table.columns if column.name == named]
+        candidates = exact or [column for column in table.columns if is_named(column.signal, named)]
+        if not candidates:
+            shown = ", ".join(column.name for column in table.columns[:12])
+            raise UserError(f"{table.path} has no column '{named}'.", f"Give --time one of: {shown}.")
+    if not candidates:
+        return None
+    finest = max(candidates, key=lambda column: len(set(column.cells[column.filled][:5000].tolist())))
+    return read_timeline(table, _with_date(finest, clocks))
