@@ -68,3 +68,9 @@ def times(factor: float | None) -> str:
 
 def count(amount: int, noun: str, plural: str = "") -> str:
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def split_quantity(written: str) -> tuple[float, str]:
+    """The number and the unit of text such as `2.5 ms`. The number is NaN if there is none."""
+    match = re.fullmatch(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(\S*)\s*", written)
+    return (float(match[1]), match[2]) if match else (math.nan, "")

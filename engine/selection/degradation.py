@@ -1,0 +1,111 @@
+"""The ladder table: each detector's quality and cost by tier, how its rank moves, and how it degrades."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+
+from engine.detectors.spec import Runtime
+from engine.ladder.tiers import CPU, SCALE, Tier
+from engine.selection.grid import Grid, mean, optional
+from engine.selection.question import Metric
+
+SHARP_COST_RISE = 2.0
+QUALITY_FALL = 0.10
+
+
+class Degradation(StrEnum):
+    OVERHEAD_LIMITED = "overhead-limited"
+    QUALITY_DRIFT = "quality-drift"
+    GRACEFUL = "graceful"
+
+
+@dataclass(frozen=True)
+class Rung:
+    """One detector on one tier. Rates are over entities; `rank` needs a run on every one of them."""
+
+    index: int
+    tier: str
+    entities: int
+    auc_pr: float | None
+    spread: float | None
+    ms_per_1k: float | None
+    wps: float | None
+    wps_p10: float | None
+    wps_p90: float | None
+    e2e_wps: float | None
+    rank: int | None = None
+
+
+@dataclass(frozen=True)
+class Line:
+    """`rank_drift` is the places gained from the top tier to `cpu-1t`."""
+
+    name: str
+    rungs: dict[str, Rung]
+    rank_drift: int | None
+    degradation: tuple[Degradation, ...]
+
+
+@dataclass(frozen=True)
+class LadderTable:
+    tiers: list[str]
+    lines: list[Line]
+
+
+def ladder_table(grid: Grid) -> LadderTable:
+    auc_pr = mean(grid.counted(Metric.AUC_PR, grid.ok))
+    lines: dict[str, dict[str, Rung]] = {}
+    for index, (config, tier) in enumerate(zip(grid.configs, grid.tiers, strict=True)):
+        if tier in SCALE:
+            # On the accelerator torch stands in for the default runtime.
+            plain = config.runtime in (Runtime.ONNX, Runtime.PYOD) or config.device != CPU
+            name = config.variant if plain else f"{config.variant} ({config.runtime})"
+            lines.setdefault(name, {})[tier] = _rung(grid, index, optional(auc_pr[index]))
+    tiers = [tier.value for tier in SCALE if tier in grid.tiers]
+    for tier in tiers:
+        complete = [
+            (rungs, quality)
+            for rungs in lines.values()
+            if (rung := rungs.get(tier))
+            and grid.ran[rung.index].all()
+            and (quality := rung.auc_pr) is not None
+        ]
+        ordered = np.sort([-quality for _, quality in complete])
+        for rungs, quality in complete:
+            rungs[tier] = replace(rungs[tier], rank=int(np.searchsorted(ordered, -quality)) + 1)
+    table = [_line(grid, name, rungs) for name, rungs in lines.items()]
+    table.sort(key=lambda line: -next((line.rungs[t].auc_pr or 0 for t in tiers if t in line.rungs), 0))
+    return LadderTable(tiers, table)
+
+
+def _rung(grid: Grid, index: int, auc_pr: float | None) -> Rung:
+    wps, e2e = (values[~np.isnan(values)] for values in (grid["wps"][index], grid["e2e_wps"][index]))
+    p10, median, p90 = np.percentile(wps, [10, 50, 90]).tolist() if len(wps) else (None, None, None)
+    return Rung(
+        index=index,
+        tier=grid.tiers[index],
+        entities=len(wps),
+        auc_pr=auc_pr if len(wps) else None,
+        spread=optional(mean(grid["auc_pr_spread"][index])),
+        ms_per_1k=1e6 / median if median else None,
+        wps=median,
+        wps_p10=p10,
+        wps_p90=p90,
+        e2e_wps=float(np.median(e2e)) if len(e2e) else None,
+    )
+
+
+def _line(grid: Grid, name: str, rungs: dict[str, Rung]) -> Line:
+    top, bottom = rungs.get(Tier.GPU) or rungs.get(Tier.CPU_REF), rungs.get(Tier.CPU_1T)
+    if not (top and bottom) or not (both := grid.ok[top.index] & grid.ok[bottom.index]).any():
+        return Line(name, rungs, None, ())
+    kinds = []
+    if np.median(grid["wps"][top.index, both] / grid["wps"][bottom.index, both]) >= SHARP_COST_RISE:
+        kinds.append(Degradation.OVERHEAD_LIMITED)
+    before, after = (mean(grid[Metric.AUC_PR][rung.index, both]) for rung in (top, bottom))
+    if after <= (1 - QUALITY_FALL) * before:
+        kinds.append(Degradation.QUALITY_DRIFT)
+    if not kinds and not np.isnan(before):
+        kinds.append(Degradation.GRACEFUL)
+    return Line(name, rungs, top.rank - bottom.rank if top.rank and bottom.rank else None, tuple(kinds))

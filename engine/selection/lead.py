@@ -1,0 +1,87 @@
+"""Whether the best configuration's lead is real, by a paired bootstrap."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from engine.data.model import Event
+from engine.selection.grid import Flags, Floats, Grid
+from engine.selection.question import Metric
+from engine.selection.verdicts import Row
+
+RESAMPLES = 2000
+BASELINE = "zscore"
+_SAME = 1e-9
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The leader's quality minus that of `row`, with its 95% interval."""
+
+    row: Row
+    lead: float
+    low: float
+    high: float
+
+    @property
+    def real(self) -> bool:
+        return self.low > _SAME
+
+
+@dataclass(frozen=True)
+class Lead:
+    """`gaps` has every accepted rival, best first, but none that merely repeats the leader's scores."""
+
+    over: str
+    metric: Metric
+    gaps: list[Gap]
+
+    @property
+    def as_good(self) -> list[Gap]:
+        return [gap for gap in self.gaps if not gap.real]
+
+
+def lead(grid: Grid, accepted: Sequence[Row], feasible: Flags, metric: Metric) -> Lead:
+    indices = [row.index for row in accepted]
+    judged = np.flatnonzero(grid.judged)
+    # Only AUC-PR is stored per event.
+    by_event = bool(grid.event_precision) and (metric is Metric.AUC_PR or len(judged) == 1)
+    metric = Metric.AUC_PR if by_event else metric
+    values = grid.counted(metric, feasible)[indices][:, judged]
+    differences = values[0] - values
+    rng = np.random.default_rng(0)
+    weights = _resample(rng, len(judged)) / len(judged)
+    if by_event:
+        draws = np.zeros((len(accepted), RESAMPLES))
+        for weight, position in zip(weights, judged, strict=True):
+            precision = grid.event_precision[position][indices]
+            precision = np.where(feasible[indices, position, None], precision, grid.anomaly_rates[position])
+            draws += weight * ((precision[0] - precision) @ _event_weights(rng, grid, position))
+    else:
+        draws = differences @ weights
+    draws.sort(axis=1)
+    tail = round(0.025 * RESAMPLES)
+    intervals = zip(differences.mean(axis=1), draws[:, tail], draws[:, -tail - 1], strict=True)
+    differs = np.abs(differences).max(axis=1) > _SAME
+    gaps = [
+        Gap(row, *map(float, interval))
+        for row, interval, rival in zip(accepted, intervals, differs, strict=True)
+        if rival or row.config.detector != accepted[0].config.detector
+    ]
+    over = "fault events" if len(judged) == 1 else "entities and fault events" if by_event else "entities"
+    return Lead(over, metric, gaps)
+
+
+def _resample(rng: np.random.Generator, units: int) -> Floats:
+    """`[unit, resample]`: how often each unit is drawn."""
+    drawn = rng.integers(units, size=(units, RESAMPLES)) * RESAMPLES + np.arange(RESAMPLES)
+    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float64)
+
+
+def _event_weights(rng: np.random.Generator, grid: Grid, position: int) -> Floats:
+    """AUC-PR is the mean precision over fault rows, so each drawn event weighs as much as it is long."""
+    events = msgspec.json.decode(grid.entities[position].events or "[]", type=list[Event])
+    weights = _resample(rng, len(events)) * np.array([[event.stop - event.start] for event in events])
+    return np.asarray(weights / weights.sum(axis=0))
