@@ -5,7 +5,7 @@ import importlib
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import redirect_stdout, suppress
 from functools import cache
 from importlib.resources import files
@@ -19,16 +19,23 @@ from engine.detectors.model import Skip
 from engine.detectors.scaler import standardiser
 from engine.detectors.spec import Params
 from engine.runtime.scorer import WindowScores
+from engine.text import count
 from store.errors import UserError
 
 _DETECTOR_CLASS = re.compile(r"^class ([A-Z]\w*)\(Base\w*Detector\)", re.MULTILINE)
+# Base classes, and detectors of graphs, sound, text and images.
+_NOT_FOR_ROWS = ("base", "pyg_", "audio", "embedding")
 _PROBES = 8
 _COMPANY = 64
+_ON_BATCH = "a row's score depends on its batch: {:.6g} among other rows and {:.6g} alone"
+_ON_HISTORY = "a row's score depends on earlier calls: {:.6g} at first and {:.6g} later"
 
 
 def check(name: str, params: Params) -> None:
     """Refuses an unknown class or parameter, a value that pyod rejects at once, or a missing dependency."""
-    _build(name, params, seed=0, signals=2)
+    labels = inspect.signature(_build(name, params, seed=0, signals=2).fit).parameters.get("y")
+    if labels and labels.default is labels.empty:
+        raise UserError(f"pyod:{name} needs labelled training rows.", "Choose an unsupervised detector.")
 
 
 def warm_up(name: str, params: Params) -> None:
@@ -41,8 +48,8 @@ def warm_up(name: str, params: Params) -> None:
 
 def fit_live(name: str, train: Part, params: Params, seed: int) -> WindowScores:
     mean, scale = (values.astype(np.float64) for values in standardiser(train.rows))
+    _find(name)  # Imports torch, if the detector needs it.
     # Some detectors take no seed and draw from the global generators.
-    _find(name)
     np.random.seed(seed)  # noqa: NPY002
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
@@ -58,29 +65,29 @@ def fit_live(name: str, train: Part, params: Params, seed: int) -> WindowScores:
 
 def verify(scores: WindowScores, train: Part) -> None:
     """Raises Skip unless training rows score the same alone, in any company and at any time."""
+
+    def probe(rows: Rows) -> NDArray[Any]:
+        try:
+            with redirect_stdout(sys.stderr):
+                return scores(rows)
+        except Exception as error:  # pyod raises many kinds for a batch that it finds too small.
+            raise Skip(f"it cannot score {count(len(rows), 'row')} at a time: {error}") from error
+
     batch = _probe_rows(train.rows)
-    probes = batch[:_PROBES]
-    together = scores(batch)
-    tolerance = 1e-6 + 1e-4 * np.median(np.abs(together))
+    together = probe(batch)
+    _require_equal(together, probe(batch), _ON_HISTORY)
+    alone = np.concatenate([probe(row[None]) for row in batch[:_PROBES]])
+    _require_equal(together[:_PROBES], alone, _ON_BATCH)
+    _require_equal(probe(np.tile(batch[:_PROBES], (_PROBES, 1)))[:_PROBES], alone, _ON_BATCH)
+    _require_equal(together, probe(batch), _ON_HISTORY)
 
-    def require_equal(found: NDArray[Any], expected: NDArray[Any], reason: Callable[[str, str], str]) -> None:
-        differ = np.flatnonzero(~np.isclose(found, expected, rtol=1e-4, atol=tolerance, equal_nan=True))
-        if len(differ):
-            row = differ[np.argmax(np.abs(found - expected)[differ])]
-            raise Skip(reason(f"{found[row]:.6g}", f"{expected[row]:.6g}"))
 
-    again = "a row's score depends on earlier calls: {1} at first and {0} later".format
-    require_equal(scores(batch), together, again)
-    try:
-        alone = np.concatenate([scores(row[None]) for row in probes])
-    except Exception as error:  # pyod raises many kinds for a batch that is too small.
-        raise Skip(f"it cannot score one row alone: {error}") from error
-    company = "a row's score depends on its batch: {0} alone and {1} among other rows".format
-    require_equal(alone, together[:_PROBES], company)
-    require_equal(
-        alone, scores(np.repeat(probes, _COMPANY // _PROBES, axis=0))[:: _COMPANY // _PROBES], company
-    )
-    require_equal(scores(batch), together, again)
+def _require_equal(first: NDArray[Any], second: NDArray[Any], reason: str) -> None:
+    # Measured against the usual score too: rounding looms large in a score that is close to 0.
+    tolerance = 1e-6 + 1e-4 * np.median(np.abs(np.nan_to_num(first)))
+    differ = ~np.isclose(first, second, rtol=1e-4, atol=tolerance, equal_nan=True)
+    if differ.any():
+        raise Skip(reason.format(first[differ][0], second[differ][0]))
 
 
 def _probe_rows(rows: Rows) -> Rows:
@@ -96,7 +103,7 @@ def _modules() -> dict[str, str]:
     """The module of each detector class. Reading the source avoids importing every optional dependency."""
     modules: dict[str, str] = {}
     for file in sorted(files("pyod.models").iterdir(), key=lambda file: file.name):
-        if file.name.endswith(".py") and not file.name.startswith("base"):
+        if file.name.endswith(".py") and not file.name.startswith(_NOT_FOR_ROWS):
             for name in _DETECTOR_CLASS.findall(file.read_text(encoding="utf-8")):
                 modules.setdefault(name, f"pyod.models.{file.name.removesuffix('.py')}")
     return modules
@@ -104,7 +111,9 @@ def _modules() -> dict[str, str]:
 
 def _find(name: str) -> Any:
     if name not in _modules():
-        raise UserError(f"pyod has no detector {name!r}.", _choices(name, sorted(_modules())))
+        raise UserError(
+            f"pyod has no detector {name!r} for rows of numbers.", _choices(name, sorted(_modules()))
+        )
     try:
         with redirect_stdout(sys.stderr):
             return getattr(importlib.import_module(_modules()[name]), name)
@@ -116,8 +125,10 @@ def _build(name: str, params: Params, seed: int, signals: int) -> Any:
     kind = _find(name)
     accepted = inspect.signature(kind).parameters
     given = {key: value for key, value in params.items() if key != "smooth"}
-    for key in given.keys() - accepted.keys():
-        raise UserError(f"pyod:{name} has no parameter {key!r}.", _choices(key, [*accepted, "smooth"]))
+    if unknown := next((key for key in given if key not in accepted), None):
+        raise UserError(
+            f"pyod:{name} has no parameter {unknown!r}.", _choices(unknown, [*accepted, "smooth"])
+        )
     # Left alone, the neural ones would take a GPU while the run says that it was on the CPU.
     ours = {"random_state": seed, "n_features": signals, "device": "cpu"}
     try:
@@ -125,7 +136,7 @@ def _build(name: str, params: Params, seed: int, signals: int) -> Any:
     except ImportError as error:
         raise _missing(name, error) from error
     except (TypeError, ValueError, AssertionError) as error:
-        raise UserError(f"pyod:{name} rejects its parameters: {error}", "Change them with --set.") from error
+        raise UserError(f"pyod:{name} rejects its parameters: {error}.", "Change them with --set.") from error
 
 
 def _missing(name: str, error: ImportError) -> UserError:

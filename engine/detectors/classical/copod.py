@@ -1,12 +1,14 @@
 """Copula-based outlier detection (Li et al., 2020), with the training distributions frozen."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engine.data.model import Part, Rows
 from engine.detectors.classical.graph import INT32, Graph, chunk_for
 from engine.detectors.model import Model
 from engine.detectors.spec import Params
+
+# A value that changes the score by less than this share is not stored, so long recordings give small models.
+_TOLERANCE = 9e-5
 
 
 def fit(train: Part, params: Params, seed: int, device: str) -> Model:
@@ -51,12 +53,11 @@ def _table(values: Rows) -> tuple[Rows, Rows]:
     # The scored value counts as one more sample, so that no tail probability is 0.
     left = np.log((len(values) + 1) / (np.column_stack((up_to, up_to)) + 1))
     right = np.log((len(values) + 1) / (len(values) - np.column_stack((below, up_to)) + 1))
-    skew = _third_moment(values)
+    centred = values.astype(np.float64) - values.mean(dtype=np.float64)
+    skew = np.mean(centred * centred * centred)
     skewed = left * (skew <= 0) + right * (skew >= 0)
     keys = np.concatenate(([-np.inf], distinct), dtype=np.float32)
-    return keys, np.maximum(skewed, (left + right) / 2).astype(np.float32)
-
-
-def _third_moment(values: Rows) -> float:
-    centred: NDArray[np.float64] = values - values.mean(dtype=np.float64)
-    return float(np.mean(centred * centred * centred))
+    surprise = np.maximum(skewed, (left + right) / 2)
+    grade = np.floor(np.log(np.maximum(surprise, 1e-9)) / _TOLERANCE)
+    needed = np.concatenate(([True], (grade[1:] != grade[:-1, 1:]).any(axis=1)))
+    return keys[needed], surprise[needed].astype(np.float32)

@@ -4,6 +4,7 @@ import importlib
 
 import numpy as np
 
+from engine.data.model import Part
 from engine.detectors import registry
 from engine.ladder import scaling
 from engine.runtime.scorer import OnnxModel, Scorer
@@ -26,6 +27,12 @@ def fit_scorer(name, train, scale=1.0, seed=0, overrides=None):
     smooth = scaled_params(name, train, scale, overrides)["smooth"]
     graph = OnnxModel(model.export())
     return model, Scorer(graph, train.rows.shape[1], model.window, model.delay, smooth, model.chunk)
+
+
+def raw_scores(name, train_rows, test_rows, seed=0, **overrides):
+    """The unsmoothed scores of one segment, after fitting on another."""
+    _, scorer = fit_scorer(name, Part(np.float32(train_rows)), 1.0, seed, {"smooth": 1} | overrides)
+    return scorer.batch(np.float32(test_rows))
 
 
 def score_part(scorer, part):
