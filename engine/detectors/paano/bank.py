@@ -9,6 +9,52 @@ CODEWORDS = 256
 SUBVECTOR = 2
 
 
+class PlainEntries(nn.Module):
+    """Gives the entries `[size, width]` and their squared lengths."""
+
+    vectors: Tensor
+    squares: Tensor
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("vectors", torch.zeros(size, width))
+        self.register_buffer("squares", torch.zeros(size))
+
+    def fill(self, vectors: Tensor) -> None:
+        self.vectors, self.squares = vectors, vectors.square().sum(dim=1)
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        return self.vectors, self.squares
+
+
+class QuantisedEntries(nn.Module):
+    """The same from one byte for each pair of numbers, which picks a half-precision codeword."""
+
+    codebook: Tensor
+    codes: Tensor
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        self.width = width
+        pairs, words = -(-width // SUBVECTOR), min(CODEWORDS, size)
+        self.register_buffer("codebook", torch.zeros(words, pairs, SUBVECTOR, dtype=torch.float16))
+        self.register_buffer("codes", torch.zeros(size, pairs, 1, dtype=torch.uint8))
+
+    def fill(self, vectors: Tensor) -> None:
+        size = len(vectors)
+        padded = nn.functional.pad(vectors, (0, -self.width % SUBVECTOR))
+        for pair, points in enumerate(padded.split(SUBVECTOR, dim=1)):
+            words = kmeans(points, torch.ones(size), CODEWORDS) if size > CODEWORDS else points
+            self.codebook[:, pair] = words
+            self.codes[:, pair, 0] = nearest(points, self.codebook[:, pair].float())
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        # The exporter leaves this lookup in the graph, and ONNX Runtime does it once, on loading.
+        picks = self.codes.repeat(1, 1, SUBVECTOR).long()
+        vectors = self.codebook.gather(0, picks).float().flatten(1)[:, : self.width]
+        return vectors, (vectors * vectors).sum(dim=1)
+
+
 class Bank(nn.Module):
     """Unit embeddings `[n, width]` to their mean cosine distance from the nearest entries.
 
@@ -17,54 +63,20 @@ class Bank(nn.Module):
     """
 
     centre: Tensor
-    offsets: Tensor
 
-    def __init__(self, size: int, width: int, neighbours: int) -> None:
+    def __init__(self, size: int, width: int, neighbours: int, quantised: bool) -> None:
         super().__init__()
-        self.size, self.width, self.neighbours = size, width, min(neighbours, size)
+        self.neighbours = min(neighbours, size)
+        self.entries = QuantisedEntries(size, width) if quantised else PlainEntries(size, width)
         self.register_buffer("centre", torch.zeros(width))
-        self.allocate()
 
-    def allocate(self) -> None:
-        self.register_buffer("offsets", torch.zeros(self.size, self.width))
-
-    def fill(self, entries: Tensor) -> None:
-        self.centre.copy_(entries.mean(dim=0))
-        self.store(entries - self.centre)
-
-    def store(self, offsets: Tensor) -> None:
-        self.offsets.copy_(offsets)
-
-    def stored(self) -> Tensor:
-        return self.offsets
+    def fill(self, embeddings: Tensor) -> None:
+        self.centre = embeddings.mean(dim=0)
+        self.entries.fill(embeddings - self.centre)
 
     def forward(self, embeddings: Tensor) -> Tensor:
-        queries, entries = embeddings - self.centre, self.stored()
-        closeness = nn.functional.linear(queries, entries, -0.5 * (entries * entries).sum(dim=1))
-        best = closeness.topk(self.neighbours, sorted=False).values.mean(dim=1)
+        queries = embeddings - self.centre
+        vectors, squares = self.entries()
+        closeness = nn.functional.linear(queries, vectors, -0.5 * squares)
+        best = closeness.topk(self.neighbours).values.mean(dim=1)
         return torch.relu(0.5 * (queries * queries).sum(dim=1) - best)
-
-
-class QuantisedBank(Bank):
-    """Stores each pair of an entry's numbers as one byte, which picks a half-precision codeword."""
-
-    codebook: Tensor
-    codes: Tensor
-
-    def allocate(self) -> None:
-        pairs = -(-self.width // SUBVECTOR)
-        words = min(CODEWORDS, self.size)
-        self.register_buffer("codebook", torch.zeros(pairs, words, SUBVECTOR, dtype=torch.float16))
-        self.register_buffer("codes", torch.zeros(self.size, pairs, dtype=torch.uint8))
-
-    def store(self, offsets: Tensor) -> None:
-        padded = nn.functional.pad(offsets, (0, -self.width % SUBVECTOR))
-        for pair, points in enumerate(padded.split(SUBVECTOR, dim=1)):
-            words = kmeans(points, torch.ones(self.size), CODEWORDS) if self.size > CODEWORDS else points
-            self.codebook[pair] = words
-            self.codes[:, pair] = nearest(points, self.codebook[pair].float())
-
-    def stored(self) -> Tensor:
-        pairs, words, _ = self.codebook.shape
-        index = self.codes.long() + words * torch.arange(pairs, device=self.codes.device)
-        return self.codebook.float().flatten(0, 1)[index].flatten(1)[:, : self.width]

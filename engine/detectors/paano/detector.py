@@ -1,6 +1,7 @@
 """PaAno as a detector: the network that ships, and how it is fitted."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,16 +9,16 @@ from torch import Tensor, nn
 
 from engine.data.model import Part
 from engine.detectors.model import Model, Weights
-from engine.detectors.neural.network import Network, package, signals_of, windows, with_weights
+from engine.detectors.neural.network import Network, package, signals_of, window_index, with_weights
 from engine.detectors.neural.training import Sampler, fitting
-from engine.detectors.paano.bank import Bank, QuantisedBank
+from engine.detectors.paano.bank import Bank
 from engine.detectors.paano.coreset import running_coreset
 from engine.detectors.paano.encoder import Encoder
 from engine.detectors.paano.patches import Channels
 from engine.detectors.paano.training import Batches, Starts, train_encoder
 from engine.detectors.spec import Params
 
-CHUNK = 32
+CHUNK = 64
 PIECE = 8192
 
 
@@ -34,13 +35,15 @@ class PaAno(Network):
         self.encoder = Encoder(channels.width, params)
 
     def add_bank(self, size: int, params: Params) -> None:
-        self.bank = (QuantisedBank if params["pq"] else Bank)(size, self.encoder.width, params["neighbours"])
+        self.bank = Bank(size, self.encoder.width, params["neighbours"], params["pq"])
 
     def embed(self, patches: Tensor) -> Tensor:
-        return nn.functional.normalize(self.encoder(patches))
+        embeddings: Tensor = self.encoder(patches)
+        return embeddings / ((embeddings * embeddings).sum(dim=1, keepdim=True) + 1e-24).sqrt()
 
     def forward(self, rows: Tensor) -> Tensor:
-        patches = windows(self.channels(self.scaler(rows)), self.patch)
+        table = self.channels(self.scaler(rows))
+        patches = table[window_index(table, self.patch).T]
         scores: Tensor = self.bank(self.embed(self.channels.normalise(patches)))
         return scores
 
@@ -54,7 +57,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         table = network.channels(sampler.rows)
 
         def cut(starts: Starts) -> Tensor:
-            index = torch.as_tensor(starts[:, None] + np.arange(network.patch), device=device)
+            index = torch.as_tensor(starts + np.arange(network.patch)[:, None], device=device)
             return network.channels.normalise(nn.functional.embedding(index, table))
 
         def embed(starts: Starts) -> Tensor:
@@ -70,10 +73,11 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
             entries = running_coreset(pieces, params["bank_share"], params["neighbours"], most)
         network.add_bank(len(entries), params)
         network.bank.fill(entries)
-    return package(network, CHUNK, delay=network.patch - 1)
+    model = package(network, CHUNK, delay=network.patch - 1)
+    return replace(model, parameters=network.encoder.size + entries.numel())
 
 
 def restore(weights: Weights, params: Params) -> nn.Module:
     network = PaAno(signals_of(weights), params)
-    network.add_bank(len(weights["bank.codes" if params["pq"] else "bank.offsets"]), params)
+    network.add_bank(len(weights["bank.entries.codes" if params["pq"] else "bank.entries.vectors"]), params)
     return with_weights(network, weights)

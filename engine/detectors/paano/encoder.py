@@ -6,20 +6,37 @@ from engine.detectors.paano.catalogue import LAYERS
 from engine.detectors.spec import Params
 
 
+def padded(channels: int) -> int:
+    """ONNX Runtime's fast convolutions, float and int8, take channels in fours."""
+    return channels + -channels % 4
+
+
 class Encoder(nn.Module):
-    """Patches `[n, w, channels]` to embeddings `[n, width]`."""
+    """Patches `[n, w, padded(channels)]` to embeddings `[n, width]`.
+
+    Weights into and out of a padding channel start at zero, so they get no gradient and stay there.
+    `size` counts the other weights.
+    """
 
     def __init__(self, channels: int, params: Params) -> None:
         super().__init__()
         self.layers = nn.Sequential()
+        self.shape = (-1, 1, params["window"], padded(channels))
+        self.size = 0
         for layer in LAYERS:
             width, taps = params[f"channels{layer}"], params[f"kernel{layer}"]
-            self.layers.append(nn.Conv2d(channels, width, (1, taps), padding=(0, taps // 2), bias=False))
-            self.layers.append(nn.BatchNorm2d(width))
-            self.layers.append(nn.LeakyReLU(params["leak"], True) if params["leak"] else nn.ReLU(True))
+            conv = nn.Conv2d(padded(channels), padded(width), (1, taps), padding=(0, taps // 2), bias=False)
+            conv.weight.detach()[width:] = 0
+            conv.weight.detach()[:, channels:] = 0
+            activation = nn.LeakyReLU(params["leak"], True) if params["leak"] else nn.ReLU(True)
+            self.layers.extend([conv, nn.BatchNorm2d(padded(width)), activation])
+            self.size += width * (channels * taps + 2)
             channels = width
         self.width = channels
 
     def forward(self, patches: Tensor) -> Tensor:
-        images = patches[:, None].permute(0, 3, 1, 2)
-        return nn.functional.adaptive_avg_pool2d(self.layers(images), 1).flatten(1)
+        # Images of height 1 with channels last are the fastest form in torch and in ONNX Runtime.
+        # The reshape keeps ONNX Runtime from merging this transpose and the last into one slow one.
+        images = patches.reshape(self.shape).permute(0, 3, 1, 2)
+        pooled = nn.functional.adaptive_avg_pool2d(self.layers(images), 1).flatten(1)
+        return pooled if padded(self.width) == self.width else pooled[:, : self.width]

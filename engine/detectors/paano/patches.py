@@ -7,13 +7,12 @@ from torch import Tensor, nn
 
 from engine.data.model import Part
 from engine.detectors.neural.network import Scaler
+from engine.detectors.paano.encoder import padded
 from engine.detectors.spec import Params
 
 VARIANCE_FLOOR = 1e-5
 # About the largest value of a normalised patch, so that both kinds of channel can share one int8 range.
 DIFFERENCE_LIMIT = 8.0
-# ONNX Runtime's fast convolutions, float and int8, take channels in fours.
-CHANNEL_STEP = 4
 
 
 def savgol_taps(length: int, order: int) -> NDArray[np.float64]:
@@ -43,7 +42,7 @@ class TrailingFilter(nn.Module):
 
 
 class Channels(nn.Module):
-    """Standardised rows `[T, D]` to `[T - history, width]`: levels, then differences, then zero padding."""
+    """Standardised rows `[T, D]` to `[T - history, C]`: levels, then differences, then zero padding."""
 
     levels: Tensor
 
@@ -53,10 +52,9 @@ class Channels(nn.Module):
         self.filter = TrailingFilter(length, params["savgol_order"]) if length > 1 else nn.Identity()
         self.step_scaler = Scaler(signals) if params["differences"] else None
         self.history = length - 1 + bool(self.step_scaler)
-        used = signals * (2 if self.step_scaler else 1)
-        self.padding = -used % CHANNEL_STEP
-        self.width = used + self.padding
-        self.register_buffer("levels", torch.arange(self.width) < signals, persistent=False)
+        self.width = signals * (2 if self.step_scaler else 1)
+        self.padding = padded(self.width) - self.width
+        self.register_buffer("levels", (torch.arange(padded(self.width)) < signals).float(), persistent=False)
 
     def fit(self, rows: Tensor, train: Part) -> None:
         """Learns the usual size of a difference from `rows`, the standardised `train`."""
@@ -72,13 +70,16 @@ class Channels(nn.Module):
         return nn.functional.pad(rows, (0, self.padding)) if self.padding else rows
 
     def normalise(self, patches: Tensor) -> Tensor:
-        """Gives each level in `[n, w, width]` mean 0 and variance 1 within its patch.
+        """Gives each level mean 0 and variance 1 within its patch, from `[w, n, C]` to `[n, w, C]`.
 
         Differences pass unchanged: their mean is the drift that they are there to show.
+        With time as the first axis, every operation here runs over long contiguous stretches.
         """
         # The rounding error of a mean far from zero would be blown up into a shape, so start from zero.
-        centred = patches - patches[:, :1]
-        centred = centred - centred.mean(dim=1, keepdim=True)
-        variance = (centred * centred).mean(dim=1, keepdim=True)
-        normalised = centred * torch.rsqrt(variance + VARIANCE_FLOOR)
-        return torch.where(self.levels, normalised, patches) if self.step_scaler else normalised
+        centred = patches - patches[:1]
+        centred = centred - centred.mean(dim=0, keepdim=True)
+        variance = (centred * centred).mean(dim=0, keepdim=True)
+        normalised = centred * (variance + VARIANCE_FLOOR).sqrt().reciprocal()
+        if self.step_scaler:
+            normalised = normalised * self.levels + patches * (1 - self.levels)
+        return normalised.transpose(0, 1).contiguous()
