@@ -9,6 +9,8 @@ from engine.detectors.model import Model, Weights
 from engine.detectors.neural.export import export
 from engine.detectors.scaler import standardiser
 
+_LARGEST_Z = 1e15  # Sums of its square still fit in float32.
+
 
 class Scaler(nn.Module):
     """Raw rows to z-scores, by plain arithmetic that quantisation leaves in float."""
@@ -27,7 +29,7 @@ class Scaler(nn.Module):
         self.scale.copy_(torch.as_tensor(scale))
 
     def forward(self, rows: Tensor) -> Tensor:
-        return (rows - self.mean) / self.scale
+        return ((rows - self.mean) / self.scale).clamp(-_LARGEST_Z, _LARGEST_Z)
 
 
 class Range(nn.Module):

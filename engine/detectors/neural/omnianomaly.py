@@ -12,7 +12,6 @@ from engine.detectors.neural.training import Descent, Sampler, fitting
 from engine.detectors.spec import Params
 
 _LEAST_LATENT_SPREAD = 1e-4
-_LEAST_SPREAD = 0.1  # In z-scores. Any lower, and one tick of a nearly constant signal outweighs all else.
 
 
 def connect(inputs: Tensor, transition: Tensor, window: int) -> Tensor:
@@ -58,6 +57,7 @@ class OmniAnomaly(Network):
     def __init__(self, signals: int, params: Params) -> None:
         super().__init__(signals, params["window"])
         hidden, latent = params["hidden"], params["latent"]
+        self.least_spread: float = params["least_spread"]
         self.range = Range(signals)
         self.encoder = nn.GRU(signals, hidden)
         self.encoder_dense = nn.Linear(hidden, hidden)
@@ -75,9 +75,9 @@ class OmniAnomaly(Network):
     def surprise(self, state: Tensor, target: Tensor) -> Tensor:
         """-log p(target | the decoder's state), less its lowest possible value."""
         features = functional.relu(self.decoder_dense(state))
-        spread = functional.softplus(self.spread(features)) + _LEAST_SPREAD
+        spread = functional.softplus(self.spread(features)) + self.least_spread
         error = (target - self.mean(features)) / spread
-        return (error * error / 2 + torch.log(spread / _LEAST_SPREAD)).sum(-1)
+        return (error * error / 2 + torch.log(spread / self.least_spread)).sum(-1)
 
     def forward(self, rows: Tensor) -> Tensor:
         scores = self.scaler(rows)

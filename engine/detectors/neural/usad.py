@@ -58,7 +58,10 @@ class Usad(Network):
     def second_loss(self, flat: Tensor, epoch: int) -> Tensor:
         """AE2 reconstructs real windows, and tries to spoil those that come from AE1."""
         code = self.encoder(flat)
-        direct, (_, twice) = self.decode(self.second, code), self.twice(code)
+        # If the encoder helped to spoil them, its two optimisers would pull it apart, and AE1 with it.
+        with torch.no_grad():
+            second_code = self.encoder(self.decode(self.first, code))
+        direct, twice = self.decode(self.second, code), self.decode(self.second, second_code)
         return (distance(flat, direct) / epoch - (1 - 1 / epoch) * distance(flat, twice)).mean()
 
 
