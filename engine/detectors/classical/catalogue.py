@@ -21,7 +21,7 @@ CLASSICAL = (
     _classical(
         "lof",
         "Local outlier factor against a reference set of training rows",
-        4,
+        3,
         Param(
             "references",
             24_000,

@@ -7,7 +7,7 @@ from engine.detectors.classical.graph import INT32, Graph, chunk_for
 from engine.detectors.model import Model
 from engine.detectors.spec import Params
 
-# A value that changes the score by less than this share is not stored, so long recordings give small models.
+# Neighbouring values whose scores agree within this share are stored once, which keeps the model small.
 _TOLERANCE = 9e-5
 
 

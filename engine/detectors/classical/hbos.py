@@ -38,7 +38,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
 
 def _bin_width(span: Rows, bins: int) -> Rows:
     """Just wide enough for the maximum to fall in the last bin. A constant signal gets next to no width."""
-    width = np.maximum(span / np.float32(bins), np.finfo(np.float32).tiny)
+    width: Rows = np.maximum(span / np.float32(bins), np.finfo(np.float32).tiny)
     while (narrow := span / width >= bins).any():
         width[narrow] = np.nextafter(width[narrow], np.inf)
     return width

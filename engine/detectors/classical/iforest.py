@@ -24,7 +24,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
     table = (train.rows - mean) / scale
     forest = IsolationForest(n_estimators=params["trees"], random_state=seed).fit(table)
     trees = [estimator.tree_ for estimator in forest.estimators_]
-    constant = ~table.any(axis=0)
+    constant = np.count_nonzero(table, axis=0) == 0
 
     def export() -> bytes:
         graph = Graph(signals)

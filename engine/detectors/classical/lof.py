@@ -13,7 +13,7 @@ from engine.detectors.spec import Params
 SHORTEST_REACH = 0.01
 # Distances by matrix product are rounded, so they only shortlist: this many rows beyond the neighbours.
 _SPARE = 6
-_GROUP = 8
+_GROUP = 8  # A power of two.
 
 
 def fit(train: Part, params: Params, seed: int, device: str) -> Model:
@@ -51,7 +51,7 @@ def _distinct_sample(z: Rows, most: int, seed: int) -> Rows:
     # Adding 0 turns -0.0 into 0.0, and rows compare much faster as bytes.
     as_bytes = np.ascontiguousarray(z + 0).view(f"V{z.itemsize * z.shape[1]}").ravel()
     _, distinct = np.unique(as_bytes, return_index=True)
-    return z[np.random.default_rng(seed).permutation(np.sort(distinct))[:most]]
+    return z.take(np.random.default_rng(seed).permutation(np.sort(distinct))[:most], axis=0)
 
 
 def _shortlist(graph: Graph, z: str, table: str, reference: Rows, count: int) -> str:
@@ -76,7 +76,13 @@ def _smallest_by_groups(graph: Graph, values: str, width: int, count: int, level
     groups = width // _GROUP
     minima = graph.op("ReduceMin", graph.op("Reshape", values, [-1, _GROUP, groups]), [1], keepdims=0)
     best = graph.op("Unsqueeze", _smallest_by_groups(graph, minima, groups, count, levels - 1), [1])
-    members = graph.op("Flatten", graph.op("Add", best, np.arange(0, width, groups)[:, None]))
+    places = np.arange(_GROUP)[:, None]
+    members = graph.op("Add", best, places * groups)
+    found = graph.op("GatherElements", values, graph.op("Flatten", members), axis=1)
+    # TopK keeps a heap, which hardly changes if the minima come first. XOR moves each one to place 0.
+    lowest = graph.op("ArgMin", graph.op("Reshape", found, [-1, _GROUP, count]), axis=1)
+    order = graph.op("BitwiseXor", lowest, places)
+    members = graph.op("Flatten", graph.op("GatherElements", members, order, axis=1))
     _, chosen = _smallest(graph, graph.op("GatherElements", values, members, axis=1), count)
     return graph.op("GatherElements", members, chosen, axis=1)
 
