@@ -148,9 +148,10 @@ def _moving_mean(values: NDArray[np.float64], span: int) -> NDArray[np.float64]:
     if span == 1:
         return values
     # A running sum would be faster, but after one huge score it loses the digits of the small ones.
-    sums: NDArray[np.float64] = np.convolve(values, np.ones(span))
+    sums = np.convolve(values, np.ones(span))
     counts = np.full(len(sums), float(min(span, len(values))))
     ramp = np.arange(1, counts[0])
     counts[: len(ramp)] = ramp
     counts[len(counts) - len(ramp) :] = ramp[::-1]
-    return sums / counts
+    sums /= counts
+    return sums
