@@ -20,7 +20,10 @@ GAP_PERIODS, GAP_S = 10, 1.0
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """One file, aligned. `times` are seconds on its own clock. `lead` rows were cut from its start."""
+    """One file, aligned. `times` are seconds on its own clock, and `lead` rows were cut from its start.
+
+    At each of `fault_breaks` a new fault begins, even if the row before is faulty too.
+    """
 
     path: Path
     signals: tuple[Signal, ...]
@@ -33,6 +36,7 @@ class Recording:
     notes: tuple[str, ...]
     lead: int = 0
     resampled: bool = False
+    fault_breaks: tuple[int, ...] = ()
 
 
 def tolerance(times: Seconds, period: float) -> float:
@@ -91,7 +95,7 @@ def natural_rate(channels: Sequence[Channel]) -> float | None:
 
 def _spans(clocks: Sequence[Seconds], gap: float) -> list[list[float]]:
     """The first and last time of each stretch without a gap."""
-    pieces = []
+    pieces: list[tuple[float, float]] = []
     for times in clocks:
         breaks = np.flatnonzero(np.diff(times) > gap)
         pieces += zip(times[np.r_[0, breaks + 1]].tolist(), times[np.r_[breaks, -1]].tolist(), strict=True)
@@ -141,7 +145,8 @@ def _grid(samples: Samples, rate: float) -> tuple[Seconds, NDArray[np.intp], boo
     if len(spans) > 1:
         silence = spans[-1][1] - spans[0][0] - sum(end - start for start, end in spans)
         samples.notes.append(
-            f"Gaps of over {duration(gap)}, {duration(silence)} in all, part the recording into {len(spans):,} segments."
+            f"Gaps of over {duration(gap)}, {duration(silence)} in all, "
+            f"part the recording into {len(spans):,} segments."
         )
     if (
         len(clocks) == 1
@@ -181,7 +186,7 @@ def _latest(times: Seconds | None, due: Seconds | None, lead: int) -> NDArray[np
 
 def _labels(samples: Samples, channel: Channel, due: Seconds | None, lead: int) -> NDArray[np.bool_]:
     flags, latest = _filled(channel) == 1, _latest(channel.times, due, lead)
-    labels = flags[latest] if isinstance(latest, slice) else flags[latest] & (latest >= 0)
+    labels: NDArray[np.bool_] = flags[latest] if isinstance(latest, slice) else flags[latest] & (latest >= 0)
     before, after = len(runs_of(flags)), len(runs_of(labels))
     if after < before:
         samples.notes.append(
@@ -226,7 +231,8 @@ def align(samples: Samples, rate: float | None, labels: Channel | None = None) -
             f"{name} {held[name]:,}" for name in sorted(held, key=held.__getitem__, reverse=True)[:5]
         )
         samples.notes.append(
-            f"{sum(held.values()):,} of {rows.size:,} values are held, in {count(len(held), 'signal')}; most in {most}."
+            f"{sum(held.values()):,} of {rows.size:,} values are held, in {count(len(held), 'signal')}; "
+            f"most in {most}."
         )
     flags = _labels(samples, labels, due, lead) if labels else None
     return Recording(

@@ -52,7 +52,7 @@ def _rolls_over(values: np.ndarray, steps: np.ndarray) -> bool:
     if low not in (0, 1) or high - low < 3 or high % 1:
         return False
     wraps = np.count_nonzero(steps == low - high)
-    return wraps >= 2 and np.count_nonzero(steps == 1) + wraps >= 0.9 * len(steps)
+    return bool(wraps >= 2 and np.count_nonzero(steps == 1) + wraps >= 0.9 * len(steps))
 
 
 def _nuisance(channel: Channel) -> str:

@@ -50,8 +50,10 @@ def open_text(path: Path) -> TextIO:
         head = file.read(_HEAD_BYTES)
     if len(head) == _HEAD_BYTES and (end := head.rfind(b"\n")) > 0:
         head = head[: end + end % 2]  # Whole characters, also in UTF-16.
-    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None or "\0" in str(match).rstrip("\0"):
+    matches = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0)
+    # Valid multi-byte UTF-8 does not arise by chance, however unlike a language the signal names look.
+    match = min(matches, key=lambda one: not (one.encoding == "utf_8" and one.multi_byte_usage), default=None)
+    if match is None or str(match).rstrip("\0").count("\0") > 1 + len(head) // 1000:
         raise UserError(f"{path} is not text.", "Export the recording as CSV, Parquet, MDF4 or a CAN log.")
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     return io.TextIOWrapper(open_binary(path), encoding=encoding, errors="replace")

@@ -1,9 +1,12 @@
 """Chooses the reader for a file."""
 
+import codecs
 import csv
 import gzip
 import importlib.util
 import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from engine.data.bus.blf import read_blf
@@ -23,7 +26,6 @@ _TABLES = {".parquet": read_parquet, ".pq": read_parquet, ".npy": read_numpy, ".
 _LOGS = {".asc": read_asc, ".blf": read_blf, ".trc": read_trc}
 _MDF = (".mf4", ".mdf")
 SUFFIXES = frozenset((".csv", ".tsv", ".tab", ".txt", ".dat", ".log", ".candump", *_TABLES, *_LOGS, *_MDF))
-_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, csv.Error)
 
 
 def _require(path: Path, *modules: str) -> None:
@@ -31,8 +33,12 @@ def _require(path: Path, *modules: str) -> None:
         raise UserError(f"Reading {path} needs the vehicle libraries.", "Run: pip install 'ecolad[vehicle]'")
 
 
-def _damaged(path: Path, error: Exception) -> UserError:
-    return UserError(f"{path} is cut short or damaged ({error}).", "Copy or export it again.")
+@contextmanager
+def _whole(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile, csv.Error) as error:
+        raise UserError(f"{path} is cut short or damaged ({error}).", "Copy or export it again.") from error
 
 
 def read_table(path: Path) -> Table:
@@ -40,45 +46,35 @@ def read_table(path: Path) -> Table:
         raise UserError(
             f"{path} is a workbook or an archive.", "Save the sheet as CSV, or unpack the archive."
         )
-    try:
+    with _whole(path):
         return _TABLES.get(suffix_of(path), read_delimited)(path)
-    except _DAMAGE as error:
-        raise _damaged(path, error) from error
 
 
-def _read_vehicle_file(path: Path, options: ReadOptions) -> Samples | None:
+def _read(path: Path, options: ReadOptions) -> Samples:
     with open_binary(path) as file:
-        head = "\n" + file.read(4096).decode("latin-1").removeprefix("ï»¿")
+        head = "\n" + file.read(4096).removeprefix(codecs.BOM_UTF8).decode("latin-1")
     if not head.strip():
         raise UserError(f"{path} is empty.", "Copy or export it again.")
-    is_mdf = suffix_of(path) in _MDF or head.startswith(("\nMDF  ", "\nUnFinMF"))
-    reader = (
-        read_candump if CANDUMP.search(head) or CANDUMP_COLUMNS.search(head) else _LOGS.get(suffix_of(path))
-    )
-    if (is_mdf or reader) and options.time is not None:
-        raise UserError(
-            f"--time names a column of a table, but {path} has its own clock.", "Leave --time out."
-        )
-    if is_mdf:
+    if suffix_of(path) in _MDF or head.startswith(("\nMDF  ", "\nUnFinMF")):
         _require(path, "asammdf", "cantools")
         return read_mdf(path, options)
-    if reader is None:
-        return None
-    _require(path, "can", "cantools")
-    samples = Samples(path)
-    decode(samples, reader(path), options)
-    return samples
-
-
-def read_samples(path: Path, options: ReadOptions) -> Samples:
-    try:
-        if samples := _read_vehicle_file(path, options):
-            return samples
-    except _DAMAGE as error:
-        raise _damaged(path, error) from error
-    if options.dbc:
-        raise UserError(
-            f"--dbc decodes CAN logs, but {path} is none.",
-            "Leave --dbc out, or give a candump, ASC, BLF, TRC or MDF4 log.",
-        )
+    dumped = (
+        CANDUMP.search(head) or CANDUMP_COLUMNS.search(head) or (options.dbc and suffix_of(path) == ".log")
+    )
+    if reader := read_candump if dumped else _LOGS.get(suffix_of(path)):
+        _require(path, "can", "cantools")
+        decode(samples := Samples(path), reader(path), options)
+        return samples
     return samples_of(read_table(path), options)
+
+
+def read_samples(paths: Sequence[Path], options: ReadOptions) -> list[Samples]:
+    """Logs and tables may be mixed, but `--dbc` and `--time` must each apply to one of them."""
+    files = []
+    for path in paths:
+        with _whole(path):
+            files.append(_read(path, options))
+    for name, needed in (("dbc", "CAN frames to decode"), ("time", "columns to choose from")):
+        if getattr(options, name) and not any(name in samples.used for samples in files):
+            raise UserError(f"--{name} does not apply: {paths[0]} has no {needed}.", f"Leave --{name} out.")
+    return files

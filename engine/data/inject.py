@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.model import Event, Part, Rows
-from store.errors import UserError
 
 Values = NDArray[np.float64]
 
@@ -94,12 +93,12 @@ def inject(healthy: Part, seed: int) -> tuple[Part, tuple[Event, ...]]:
     """Copies of the part, one after another, each with its own draw of faults, and those faults.
 
     Kinds, strengths, lengths and signals take turns and only places are random, so that two seeds
-    pose equally hard problems.
+    pose equally hard problems. Where no signal varies there are none.
     """
     size = len(healthy.rows)
     sensors = _sensors(healthy.rows)
     if not sensors:
-        raise UserError("no signal varies in the test part, so no fault can be injected.", "Drop --inject.")
+        return healthy, ()
     total = min(max(FEWEST_EVENTS, size // ROWS_PER_EVENT), MOST_EVENTS)
     draws = min(total, max(1, round(total * ROWS_PER_EVENT / size)))
     rng = np.random.default_rng(seed)

@@ -62,9 +62,9 @@ def _stamp_readings(table: Table, start: Column, end: Column, recording: Recordi
         )
     for reading in readings:
         if dated:
-            yield times, reading - (origin or 0), "dates"
+            yield times, reading - recording.clock.zero, "dates"
         else:
-            clock = times + (origin or 0)
+            clock = times + recording.clock.zero
             clock = clock - clock[0] // DAY_S * DAY_S
             yield clock, reading + DAY_S * (reading < clock[0] - DAY_S / 2), "times of day"
             yield times - times[0], reading, "time since the start"
@@ -82,7 +82,11 @@ def _number_readings(table: Table, start: Column, end: Column, recording: Record
                 f"{table.path} gives seconds, but {recording.path} has no clock.",
                 "Add --rate, or give row numbers.",
             )
-        yield np.arange(len(recording.part.rows), dtype=np.float64), numbers, "row numbers from 0"
+        yield (
+            np.arange(len(recording.part.rows), dtype=np.float64) + recording.lead,
+            numbers,
+            "row numbers from 0",
+        )
         return
     yield times, numbers * (unit or clock.unit_s), "times on the recording's clock"
     yield times, numbers * (unit or 1), "seconds on the recording's clock"
@@ -100,11 +104,11 @@ def _per_row(table: Table, recording: Recording) -> NDArray[np.bool_]:
         )
     if len(numbers[0]) != recording.lead + rows or recording.resampled:
         raise UserError(
-            f"{table.path} has {count(len(numbers[0]), 'label')}, but {recording.path} gives {count(rows, 'row')}"
-            f"{' on its grid' if recording.resampled else ''}.",
+            f"{table.path} has {count(len(numbers[0]), 'label')}, but {recording.path} gives "
+            f"{count(rows, 'row')}{' on its grid' if recording.resampled else ''}.",
             "Give one label per row of an evenly sampled table, or start,end per fault.",
         )
-    return numbers[0][recording.lead :] == 1
+    return numbers[0][recording.lead :].astype(np.bool_)
 
 
 def entity_column(table: Table) -> Column | None:
@@ -129,22 +133,19 @@ def with_label_file(recording: Recording, table: Table) -> Recording:
     readings = _stamp_readings if holds_stamps(start) else _number_readings
     for times, edges, meaning in readings(table, start, end, recording):
         starts, ends = np.split(edges, 2)
-        slack = max(
-            tolerance(times, 0), tolerance(edges + (recording.clock.origin or 0 if recording.clock else 0), 0)
-        )
+        slack = tolerance(times[[0, -1]] + (recording.clock or Clock()).zero, 0)
         firsts, stops = np.searchsorted(times, starts - slack), np.searchsorted(times, ends + slack, "right")
         if (ends < starts).any() or not (firsts < stops).any():
             continue
         for first, stop in zip(firsts, stops, strict=True):
             labels[first:stop] = True
-        note = f"Labels come from {count(len(starts), 'interval')} in {table.path.name}, read as {meaning}"
         missed = int((firsts >= stops).sum())
-        return replace(
-            recording,
-            labels=labels,
-            notes=(*recording.notes, note + (f"; {missed:,} cover no row." if missed else ".")),
-        )
+        note = f"Labels come from {count(len(starts), 'interval')} in {table.path.name}, read as {meaning}"
+        note += f"; {missed:,} cover no row." if missed else "."
+        breaks = tuple(row for row in recording.part.starts if not ((firsts < row) & (row < stops)).any())
+        return replace(recording, labels=labels, notes=(*recording.notes, note), fault_breaks=breaks)
     raise UserError(
-        f"{table.cell(start, 0)}: no interval covers a row of {recording.path}, or one ends before it starts.",
+        f"{table.cell(start, 0)}: no interval covers a row of {recording.path}, "
+        "or one ends before it starts.",
         "Give inclusive start and end times on the recording's clock; dates without a zone count as UTC.",
     )

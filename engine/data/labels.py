@@ -1,5 +1,7 @@
 """Labels from a column of the recording."""
 
+import re
+
 import numpy as np
 
 from engine.data.model import Signal
@@ -15,9 +17,7 @@ LABEL_WORDS = {
     ),
     **dict.fromkeys(("normal", "ok", "healthy", "good", "benign", "n", "f"), 0.0),
 }
-_LABEL_NAMES = frozenset(
-    "label labels anomaly anomalies anomalous anomalie attack fault faulty outlier groundtruth normalattack".split()
-)
+_LABEL_NAME = re.compile("labels?|anomal(y|ies?|ous)|(normal)?attack|faulty?|outlier|groundtruth")
 
 
 def is_label(signal: Signal, named: str | None) -> bool:
@@ -26,7 +26,9 @@ def is_label(signal: Signal, named: str | None) -> bool:
         return True
     found = words(signal.name)
     core = [word for word in found if word not in ("is", "has", "flag", "label", "true")]
-    return "." not in signal.name and ("".join(core) in _LABEL_NAMES or ("label" in found and not core))
+    return "." not in signal.name and (
+        bool(_LABEL_NAME.fullmatch("".join(core))) or ("label" in found and not core)
+    )
 
 
 def _as_flags(samples: Samples, channel: Channel) -> Channel:
@@ -34,7 +36,7 @@ def _as_flags(samples: Samples, channel: Channel) -> Channel:
     if (levels < 0).any() or (levels % 1).any() or (0 not in levels and levels.tolist() != [1]):
         shown = ", ".join(f"{level:g}" for level in levels[:5])
         raise UserError(
-            f"{samples.path}: column '{name}' holds {shown or 'nothing'}, so it is unclear which rows are faults.",
+            f"{samples.path}: column '{name}' holds {shown}, so it is unclear which rows are faults.",
             f"Write 1 for a fault and 0 otherwise, or add --exclude '{name}'.",
         )
     samples.notes.append(

@@ -25,6 +25,7 @@ class Files:
     labels: Path | None = None
     train_rows: int | None = None
     benchmark: bool = False
+    notes: tuple[str, ...] = ()
 
 
 def existing(path: str, what: str = "") -> Path:
@@ -117,9 +118,16 @@ def find_files(source: Source) -> list[Files]:
             f"{root} would be both trained and tested on.", "Give --train another drive, or use --split."
         )
     tests = _recordings(root, others | trained)
+    known = {*tests, *train, labels, *map(Path, options.dbc)}
+    unread = sorted(file.name for file in root.glob("[!.]*") if file not in known)
+    notes = (
+        (f"Not read from {root.name}: {', '.join(unread[:20])}{', ...' * (len(unread) > 20)}.",)
+        if unread
+        else ()
+    )
     found = []
     for name, test in zip(_names(tests), tests, strict=True):
         match = _TSB_AD_NAME.search(test.name)
         rows = int(match[1]) if match and not train and options.split is None else None
-        found.append(Files(name, test, train, labels, rows, benchmark=bool(match)))
+        found.append(Files(name, test, train, labels, rows, bool(match), () if found else notes))
     return found

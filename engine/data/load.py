@@ -17,7 +17,7 @@ from engine.data.findings import giveaways, outside_share
 from engine.data.formats import read_samples
 from engine.data.inject import inject
 from engine.data.layout import existing, find_files, refuse_options
-from engine.data.model import Dataset, Entity, Part, label_rows
+from engine.data.model import Dataset, Entity, Event, Part, label_rows
 from engine.data.recordings import Recorded, read_recordings
 from engine.data.source import DEMO, Fit, LabelOrigin, ReadOptions, Source
 from engine.text import count, percent
@@ -71,12 +71,13 @@ def _split(recorded: Recorded, options: ReadOptions) -> tuple[Part, Part, str]:
         train, test = split.cut(rows, round(share * rows) if fixed is None else fixed - recorded.test.lead)
     if any(start >= stop for start, stop in (*train, *test)):
         raise UserError(
-            f"{recorded.test.path} gives {count(rows, 'row')}, which leaves none for training or none for the test.",
+            f"{recorded.test.path} gives {count(rows, 'row')}, too few to train and to test.",
             "Give a longer recording, another --split, or --train.",
         )
     how = f"The first {count(train[0][1], 'row')} of {rows:,} train"
     if len(train) > 1:
-        how = f"Training and test alternate in {2 * len(train)} blocks, of about {train[0][1]:,} and {test[0][1] - test[0][0]:,} rows"
+        sizes = f"{train[0][1]:,} and {test[0][1] - test[0][0]:,}"
+        how = f"Training and test alternate in {2 * len(train)} blocks, of about {sizes} rows"
     return split.take(whole, train), split.take(whole, test), f"{how}."
 
 
@@ -90,7 +91,26 @@ def _notes(recorded: Recorded, dropped: dict[str, str]) -> list[str]:
     for name, reason in dropped.items():
         by_reason[reason].append(name)
     left_out = [f"Left out {', '.join(names)}: {reason}." for reason, names in by_reason.items()]
-    return [*notes, *recorded.test.notes, *left_out]
+    return [*recorded.files.notes, *notes, *recorded.test.notes, *left_out]
+
+
+def _injected(entity: Entity, path: Path, labelled: int, seed: int) -> Entity:
+    if labelled:
+        raise UserError(
+            f"--inject needs healthy data, but {path} or its training data has {count(labelled, 'row')} "
+            "labelled as faulty.",
+            "Leave --inject out to use those labels.",
+        )
+    # The rows go into the seed, so that the vehicles of a fleet get different faults.
+    test, events = inject(entity.test, seed << 32 | zlib.crc32(entity.test.rows[:100].tobytes()))
+    if not events:
+        raise UserError(
+            f"No signal varies in the test part of {path}, so no fault can be injected.",
+            "Leave --inject out.",
+        )
+    draws = count(len(test.rows) // len(entity.test.rows), "copy", "copies")
+    note = f"The labels are injected: {count(len(events), 'fault')} in {draws} of the test rows, seed {seed}."
+    return replace(entity, test=test, events=events, notes=(*entity.notes, note))
 
 
 def _entity(recorded: Recorded, options: ReadOptions) -> tuple[Entity, Survey]:
@@ -100,45 +120,32 @@ def _entity(recorded: Recorded, options: ReadOptions) -> tuple[Entity, Survey]:
     notes = [*_notes(recorded, dropped), how]
     notes.append(f"{percent(outside_share(train, test))} of the test rows lie outside the training range.")
     labelled = sum(int(file.labels.sum()) for file in files if file.labels is not None)
-    judged, events, telling = test, None, ()
-    if options.inject:
-        if labelled:
-            raise UserError(
-                f"--inject needs healthy data, but {count(labelled, 'row')} of {recording.path} or its training data are labelled as faults.",
-                "Leave --inject out to use those labels.",
-            )
-        # The rows go into the seed, so that the vehicles of a fleet get different faults.
-        try:
-            judged, events = inject(test, options.inject_seed << 32 | zlib.crc32(test.rows[:100].tobytes()))
-        except UserError as error:
-            raise UserError(f"{recording.path}: {error.problem}", error.remedy) from error
-        draws = count(len(judged.rows) // len(test.rows), "copy", "copies")
-        notes.append(
-            f"The labels are injected: {count(len(events), 'fault')} in {draws} of the test rows, seed {options.inject_seed}."
-        )
-    elif recording.labels is not None:
-        test_labels = recording.labels[-len(test.rows) :]
-        events, labelled = split.events_of(test_labels), labelled - int(test_labels.sum())
+    events: tuple[Event, ...] | None = None
+    telling: tuple[str, ...] = ()
+    if recording.labels is not None and not options.inject:
+        first = len(recording.labels) - len(test.rows)
+        events = split.events_of(recording.labels[first:], [row - first for row in recording.fault_breaks])
+        labelled -= int(recording.labels[first:].sum())
         telling = giveaways(recording.signals, recording.part.rows, recording.labels)
     if telling:
         notes.append(
-            f"Each of these signals gives the labels away by itself, the most exact first: {', '.join(telling)}. "
+            f"Each of these gives the labels away by itself, the most exact first: {', '.join(telling)}. "
             "Use --exclude on any that only reports the fault."
         )
     if labelled:
-        notes.append(
-            f"The training part holds {count(labelled, 'row')} labelled as faulty, which a detector learns as normal."
-        )
-    segments = sum(len(file.part.starts) for file in files)
+        notes.append(f"The training part has {count(labelled, 'row')} labelled as faulty, learnt as normal.")
     entity = Entity(
-        recorded.files.name, recording.signals, train, judged, events, recording.rate_hz, tuple(notes)
+        recorded.files.name, recording.signals, train, test, events, recording.rate_hz, tuple(notes)
     )
+    if options.inject:
+        entity = _injected(entity, recording.path, labelled, options.inject_seed)
+    segments = sum(len(file.part.starts) for file in files)
     return entity, Survey(train, test, segments, labelled, dropped, telling)
 
 
 def _pooled(entities: Sequence[Entity], options: ReadOptions) -> list[Entity]:
     train = entities[0].train if options.train else _joined([entity.train for entity in entities])
-    note = f"Pooled fit: one model learns from {count(len(train.rows), 'row')} for {count(len(entities), 'entity', 'entities')}."
+    note = f"Pooled fit: one model, learnt from {count(len(train.rows), 'row')}, is judged on every entity."
     return [replace(entity, train=train, notes=(*entity.notes, note)) for entity in entities]
 
 
@@ -181,7 +188,7 @@ def read_signals(path: str, options: ReadOptions, names: Sequence[str], rate_hz:
     """A whole recording with exactly these signals, in this order, at this rate: what a model is fed."""
     for dbc in options.dbc:
         existing(dbc, "--dbc ")
-    samples = read_samples(existing(path, "The recording "), replace(options, signals=tuple(names)))
+    (samples,) = read_samples([existing(path, "The recording ")], replace(options, signals=tuple(names)))
     channels = {channel.signal.name: channel for channel in samples.channels}
     for name in names:
         if name in samples.unreadable:

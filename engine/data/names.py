@@ -21,19 +21,20 @@ SECONDS_PER = {
     for unit in units.split()
 }
 _UNIT = re.compile(
-    r".*[/%°º²³^].*|-|[mkµμhM]?(?:m|g|V|A|W|Pa|Hz|N|Nm|Ah|Wh|l|L|J|bar|[oO]hm|Ω)|(?i:[cfk]|deg ?[cf]?|degrees?"
-    r"|rad|rpm|mph|kph|kmh|psi|mpg|hp|ps|ft|mi|miles|km|in|inhg|gal|ppm|db|lb|lbs|volts?|amps?|meters?|percent|"
-    rf"none|bool|utc|hh:mm.*|{'|'.join(SECONDS_PER)})"
+    r".*[/%°º²³^].*|-|[mkµμhM]?(?:m|g|V|A|W|Pa|Hz|N|Nm|Ah|Wh|l|L|J|bar|[oO]hm|Ω)"
+    r"|(?i:[cfk]|deg ?[cf]?|degrees?"
+    r"|rad|rpm|mph|kph|kmh|psi|mpg|hp|ps|ft|mi|miles|km|in|inhg|gal|ppm|db|lb|lbs|volts?|amps?|meters?|"
+    rf"percent|none|bool|utc|hh:mm.*|{'|'.join(SECONDS_PER)})"
 )
 _BRACKETED = re.compile(r"(.*\S)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\))")
-_CLOCK_WORDS = frozenset(
-    "time times timestamp timestamps stamp datetime date seconds milliseconds millis epoch utc elapsed "
-    "zeit zeitstempel uhrzeit datum temps heure tiempo fecha hora".split()
+_CLOCK_WORD = re.compile(
+    "times?|(time)?stamps?|date(time)?|(milli)?seconds|millis|epoch|utc|elapsed"
+    "|zeit(stempel|punkt)?|uhrzeit|datum|temps|heure|tiempo|fecha|hora"
 )
-_CLOCK_QUALIFIERS = frozenset(
-    "device gps log logger system session local unix abs absolute rel relative offset of day since start "
-    "in sample record recording tbox pc iso".split()
-).union(SECONDS_PER)
+_CLOCK_QUALIFIER = re.compile(
+    "ts?|device|gps|log(ger)?|system|session|local|unix|abs(olute)?|rel(ative)?|offset|of|since|start|in"
+    f"|sample|record(ing)?|tbox|pc|iso|{'|'.join(SECONDS_PER)}"
+)
 
 
 def words(name: str) -> list[str]:
@@ -73,11 +74,12 @@ def distinct_signals(headings: Sequence[str], units: Sequence[str]) -> list[Sign
 
 def clock_stem(heading: str) -> str:
     """The words of a heading that can only mean a clock, or nothing: `Lap time` is a signal."""
-    signal = split_unit(re.sub(r" #\d+$", "", heading))
+    signal = split_unit(heading)
     found = [word for word in words(signal.name) if not word.isdigit()]
     counts_time = signal.unit.lower() in SECONDS_PER or any(word in SECONDS_PER for word in found)
-    named = _CLOCK_WORDS.intersection(found) or (counts_time and {"t", "ts", "offset"}.intersection(found))
-    return " ".join(found) if named and set(found) <= _CLOCK_WORDS | _CLOCK_QUALIFIERS | {"t", "ts"} else ""
+    others = [word for word in found if not _CLOCK_WORD.fullmatch(word)]
+    named = len(others) < len(found) or (counts_time and {"t", "ts", "offset"}.intersection(found))
+    return " ".join(found) if named and all(map(_CLOCK_QUALIFIER.fullmatch, others)) else ""
 
 
 def is_named(signal: Signal, text: str) -> bool:

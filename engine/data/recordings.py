@@ -1,8 +1,11 @@
 """Reads a source's files into aligned, labelled recordings that agree wherever one model spans them."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from engine.data.align import Recording, align, natural_rate
 from engine.data.choose import check_patterns, choose
@@ -11,7 +14,7 @@ from engine.data.label_file import entity_column, rows_for, with_label_file
 from engine.data.labels import take_labels
 from engine.data.layout import SMAP_LABELS, Files
 from engine.data.names import words
-from engine.data.samples import Channel, Samples
+from engine.data.samples import Samples
 from engine.data.smap import with_smap_labels
 from engine.data.source import Fit, ReadOptions
 from store.errors import UserError
@@ -28,7 +31,7 @@ class Recorded:
 
 def _same_unit(first: str, second: str) -> bool:
     spellings = {"kph": "kmh", "1min": "rpm", "umin": "rpm", "degc": "c", "deg": "", "percent": ""}
-    plain = ["".join(words(unit.lower())) for unit in (first, second)]
+    plain = ["".join(words(unicodedata.normalize("NFKC", unit).lower())) for unit in (first, second)]
     return not first or not second or spellings.get(plain[0], plain[0]) == spellings.get(plain[1], plain[1])
 
 
@@ -66,18 +69,21 @@ def _share_signals(group: Sequence[Samples]) -> None:
         samples.channels = [replace(channels[name], signal=by_name[0][name].signal) for name in shared]
 
 
+def _with_layout_labels(test: Recording, labels: Path | None) -> Recording:
+    if labels is None:
+        return test
+    return (
+        with_smap_labels(test, labels)
+        if labels.name == SMAP_LABELS
+        else with_label_file(test, read_table(labels))
+    )
+
+
 def _with_label_files(
     entities: Sequence[Files], tests: list[Recording], options: ReadOptions
 ) -> list[Recording]:
     if options.labels is None:
-        return [
-            test
-            if files.labels is None
-            else with_smap_labels(test, files.labels)
-            if files.labels.name == SMAP_LABELS
-            else with_label_file(test, read_table(files.labels))
-            for files, test in zip(entities, tests, strict=True)
-        ]
+        return [_with_layout_labels(test, files.labels) for files, test in zip(entities, tests, strict=True)]
     table = read_table(Path(options.labels))
     column = entity_column(table)
     if column is None and len(tests) > 1:
@@ -85,7 +91,7 @@ def _with_label_files(
             f"{table.path} does not say which recording each fault is in.",
             "Add a column `file` with the file's name.",
         )
-    claimed = sum(rows_for(table, test) for test in tests)
+    claimed = np.any([rows_for(table, test) for test in tests], axis=0)
     if column and (not claimed.any() if len(tests) == 1 else not claimed.all()):
         raise UserError(
             f"{table.cell(column, int(claimed.argmin()))}, which names no recording here.",
@@ -96,13 +102,11 @@ def _with_label_files(
 
 def read_recordings(entities: Sequence[Files], options: ReadOptions) -> list[Recorded]:
     """Each file is read once, also where it trains several entities."""
-    read: dict[Path, Samples] = {}
-    labels: dict[Path, Channel | None] = {}
+    paths = list(dict.fromkeys(path for files in entities for path in (*files.train, files.test)))
+    read = dict(zip(paths, read_samples(paths, options), strict=True))
+    labelled = {files.test for files in entities if files.labels}
+    labels = {path: take_labels(read[path], options, wanted=path not in labelled) for path in paths}
     for files in entities:
-        for path in (*files.train, files.test):
-            if path not in read:
-                read[path] = read_samples(path, options)
-                labels[path] = take_labels(read[path], options, wanted=path != files.test or not files.labels)
         if options.label is not None and labels[files.test] is None:
             raise UserError(
                 f"{files.test} has no column '{options.label}' with labels in it.",
@@ -114,8 +118,8 @@ def read_recordings(entities: Sequence[Files], options: ReadOptions) -> list[Rec
         choose(samples, options, defaults=path not in benchmarks)
     together = options.fit is Fit.POOLED or options.train is not None
     aligned: dict[Path, Recording] = {}
-    for paths in [list(read)] if together else [[*files.train, files.test] for files in entities]:
-        group = [read.pop(path) for path in paths]
+    for members in [paths] if together else [[*files.train, files.test] for files in entities]:
+        group = [read.pop(path) for path in members]
         rate = options.rate
         if len(group) > 1:
             _share_signals(group)

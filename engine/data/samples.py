@@ -33,13 +33,18 @@ class Clock:
     unit_s: float = 1.0
     origin: float | None = None
 
+    @property
+    def zero(self) -> float:
+        return self.origin or 0.0
+
 
 @dataclass(eq=False)
 class Samples:
     """A reader's findings, gathered as it goes.
 
     `dropped` gives the reason for each column that is no channel. An `unreadable` column is an
-    error only if it is wanted, so that `--exclude` can get past it.
+    error only if it is wanted, so that `--exclude` can get past it. `used` names the
+    options, of `time` and `dbc`, that applied to this file.
     """
 
     path: Path
@@ -48,6 +53,7 @@ class Samples:
     dropped: dict[str, str] = field(default_factory=dict)
     unreadable: dict[str, UserError] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    used: set[str] = field(default_factory=set)
 
     def add(self, signal: Signal, values: NDArray[np.generic], times: Seconds | None) -> None:
         """The one place where values become float32."""

@@ -37,6 +37,10 @@ def take(part: Part, ranges: Sequence[tuple[int, int]]) -> Part:
     return Part(pieces[0] if len(pieces) == 1 else np.concatenate(pieces), tuple(sorted(set(starts))))
 
 
-def events_of(labels: NDArray[np.bool_]) -> tuple[Event, ...]:
-    """A fault that is labelled on both sides of a gap is one event."""
-    return tuple(Event(start, stop) for start, stop in runs_of(labels))
+def events_of(labels: NDArray[np.bool_], breaks: Sequence[int] = ()) -> tuple[Event, ...]:
+    """A fault that is labelled on both sides of a gap is one event, unless `breaks` says otherwise."""
+    return tuple(
+        Event(*edges)
+        for start, stop in runs_of(labels)
+        for edges in pairwise([start, *(row for row in breaks if start < row < stop), stop])
+    )

@@ -31,6 +31,7 @@ def _pgn(frame_id: int) -> int:
 
 def _definitions(path: Path) -> list[Definition]:
     import cantools.database
+    from cantools.database.errors import UnsupportedDatabaseFormatError
 
     logging.getLogger("cantools").setLevel(logging.ERROR)
     with open_text(path) as file:
@@ -39,7 +40,7 @@ def _definitions(path: Path) -> list[Definition]:
     try:
         # Real files often have overlapping signals, which a strict reading refuses.
         database = cantools.database.load_string(text, kind, strict=False, sort_signals=None)
-    except (cantools.database.UnsupportedDatabaseFormatError, ValueError, KeyError) as error:
+    except (UnsupportedDatabaseFormatError, ValueError, KeyError) as error:
         raise UserError(
             f"{path} is not a readable {kind.upper()} file: {str(error)[:200]}.", "Check --dbc."
         ) from error

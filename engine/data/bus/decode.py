@@ -78,8 +78,8 @@ def _check_database(samples: Samples, log: _Log, database: Database, options: Re
         by_chance and not options.signals and not any(one.message.is_extended_frame for one in decoded)
     ):
         raise UserError(
-            f"{', '.join(options.dbc)} does not fit {samples.path}: of {count(len(database.definitions), 'message')} "
-            f"defined, {len(decoded)} match the log's {count(ids, 'frame id')} in id and length.",
+            f"{', '.join(options.dbc)} does not fit {samples.path}: {len(decoded)} of its "
+            f"{count(len(database.definitions), 'message')} match any of the log's {ids:,} in id and length.",
             "Give this vehicle's DBC with --dbc"
             + (", or if this is it, name --signals." if decoded else "."),
         )
@@ -151,12 +151,14 @@ def decode(samples: Samples, batches: Iterable[Frames], options: ReadOptions) ->
             break
     _check_database(samples, log, database, options)
     samples.clock = Clock(origin=log.origin)
+    samples.used.add("dbc")
     short, unknown = sum(stream.short for stream in log.streams.values()), log.unknown.total()
     samples.notes.append(f"Decoded {log.frames - short - unknown:,} of {count(log.frames, 'data frame')}.")
     if unknown:
         commonest = ", ".join(f"{frame_id & ID_MASK:#x}" for frame_id, _ in log.unknown.most_common(5))
         samples.notes.append(
-            f"No DBC defines {count(unknown, 'frame')} of {count(len(log.unknown), 'id')}, such as {commonest}."
+            f"No DBC defines {count(unknown, 'frame')} of {count(len(log.unknown), 'id')}, "
+            f"such as {commonest}."
         )
     if short:
         names = ", ".join(
@@ -165,7 +167,8 @@ def decode(samples: Samples, batches: Iterable[Frames], options: ReadOptions) ->
         samples.notes.append(f"Skipped {count(short, 'frame')} shorter than the DBC says, of {names}.")
     if log.skipped:
         samples.notes.append(
-            f"Skipped {count(log.skipped, 'entry', 'entries')} other than data frames: headers, remote and error frames, events or damaged lines."
+            f"Skipped {count(log.skipped, 'entry', 'entries')} other than data frames: "
+            "headers, remote and error frames, events or damaged lines."
         )
     places = {definition: place for place, definition in enumerate(database.definitions)}
     streams = sorted(

@@ -54,7 +54,9 @@ def _frames(mdf: Any, groups: list[int], skipped: int) -> Iterator[Frames]:
         fields = {name.rpartition(".")[2]: logged.samples[name] for name in logged.samples.dtype.names}
         ids, data = fields["ID"].astype(np.int64), fields["DataBytes"].reshape(len(logged), -1)
         extended = (fields.get("IDE", ids >> 31) != 0) | (ids & ID_MASK > 0x7FF)
-        lengths = np.minimum(fields.get("DataLength", fields.get("DLC")).astype(np.int64), data.shape[1])
+        lengths = np.minimum(
+            fields["DataLength" if "DataLength" in fields else "DLC"].astype(np.int64), data.shape[1]
+        )
         buses = fields.get("BusChannel", np.ones(len(ids))).astype(np.int64)
         ids = ids & ID_MASK | np.where(extended, EXTENDED, 0)
         yield Frames(logged.timestamps, buses, ids, lengths, data, skipped, mdf.header.start_time.timestamp())
@@ -76,11 +78,8 @@ def _add_channels(samples: Samples, mdf: Any, groups: list[int]) -> None:
         for channel in mdf.select(selection, ignore_value2text_conversions=True, copy_master=False):
             name = channel.name
             if uses[name] > 1:
-                name = (
-                    f"{mdf.groups[group].channel_group.acq_name if hasattr(mdf.groups[group].channel_group, 'acq_name') else ''}".strip()
-                    or f"group{group}"
-                )
-                name = f"{name.replace('.', '_')}.{channel.name}"
+                source = getattr(mdf.groups[group].channel_group, "acq_name", "") or f"group{group}"
+                name = f"{source.replace('.', '_')}.{name}"
             taken[name] += 1
             name += f" #{taken[name]}" if taken[name] > 1 else ""
             if not timed or channel.samples.ndim != 1 or channel.samples.dtype.kind not in "biuf":
@@ -116,10 +115,8 @@ def _read(path: Path, mdf: Any, options: ReadOptions) -> Samples:
             skipped += group.channel_group.cycles_nr
         else:
             decoded.append(index)
-    if options.dbc and not logged:
-        raise UserError(f"{path} holds no CAN frames for --dbc to decode.", "Leave --dbc out.")
     _add_channels(samples, mdf, decoded)
-    if options.dbc or (logged and not samples.channels):
+    if logged and (options.dbc or not samples.channels):
         decode(samples, _frames(mdf, logged, skipped), options)
     elif logged:
         samples.notes.append("The file also holds CAN frames, which --dbc would decode.")
@@ -134,7 +131,8 @@ def read_mdf(path: Path, options: ReadOptions) -> Samples:
     with scratch_file(".mf4", copy_of=path) as copy:
         _check_whole(path, copy)
         try:
-            with MDF(copy, process_bus_logging=False, temporary_folder=copy.parent) as mdf:
+            settings: dict[str, Any] = {"process_bus_logging": False, "temporary_folder": copy.parent}
+            with MDF(copy, **settings) as mdf:
                 return _read(path, mdf, options)
         except (MdfException, struct.error, ValueError, IndexError, KeyError) as error:
             raise _damaged(path) from error

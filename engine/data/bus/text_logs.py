@@ -23,16 +23,17 @@ _HEX = "[0-9A-Fa-f]"
 _CAN_ERROR_FLAG = 1 << 29
 CANDUMP = re.compile(rf"\n *\( *([\d.]+)\) +(\S+) +({_HEX}{{3,8}})#(?:#{_HEX})?({_HEX}{{0,128}})(?![^_\s])")
 CANDUMP_COLUMNS = re.compile(
-    rf"\n *\( *([\d.]+)\) +(\S+) +(?:[RT]X \S \S +)?({_HEX}{{3,8}}) +\[\d+\] ((?: {_HEX}{_HEX}){{1,64}})(?!\S)"
+    rf"\n *\( *([\d.]+)\) +(\S+) +(?:[RT]X \S \S +)?({_HEX}{{3,8}}) +\[\d+\] "
+    rf"((?: {_HEX}{_HEX}){{1,64}})(?!\S)"
 )
 _ASC_TIME = r"\n *(\d+\.\d+)"
 _ASC_FRAME = (
-    rf" +(?:CANFD +)?(\d+) +(?:[RT]x +)?(\w+) +(?:[RT]x +[dD]|(?:[A-Za-z_]\w* +)?[01] +[01] +\w+) +(\d+|{_HEX})"
-    r"\b([ 0-9A-Fa-f]*)"
+    rf" +(?:CANFD +)?(\d+) +(?:[RT]x +)?(\w+) +(?:[RT]x +[dD]|(?:[A-Za-z_]\w* +)?[01] +[01] +\w+)"
+    rf" +(\d+|{_HEX})\b([ 0-9A-Fa-f]*)"
 )
 _TRC = re.compile(
-    rf"\n *(?:\d+\)? +)?([\d.]+) +(?:(?:DT|F[DBE]|BI) +)?(?:(\d\d?) +)?(?:[RT]x +)?({_HEX}{{3,8}}) +(?:[RT]x +)?"
-    r"(?:- +)?\d+\b([ 0-9A-Fa-f]*)(?=\n)"
+    rf"\n *(?:\d+\)? +)?([\d.]+) +(?:(?:DT|F[DBE]|BI) +)?(?:(\d\d?) +)?(?:[RT]x +)?({_HEX}{{3,8}})"
+    r" +(?:[RT]x +)?(?:- +)?\d+\b([ 0-9A-Fa-f]*)(?=\n)"
 )
 _NIBBLES = np.zeros(256, dtype=np.uint8)
 _NIBBLES[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
@@ -64,7 +65,7 @@ def _frames(
     nibbles = _NIBBLES[digits.view(np.uint8).reshape(len(digits), -1)[:, : 2 * min(lengths.max(), 64)]]
     lengths = np.minimum(lengths, 64 if limits is None else np.minimum(limits, 64))
     keep = ids >= 0
-    data = (nibbles[:, 0::2] << 4 | nibbles[:, 1::2])[keep]
+    data = np.bitwise_or(nibbles[:, 0::2] << 4, nibbles[:, 1::2], dtype=np.uint8)[keep]
     return Frames(
         times[keep], buses[keep], ids[keep], lengths[keep], data, block.count("\n") - 1 - len(data), origin
     )

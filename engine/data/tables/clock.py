@@ -77,8 +77,10 @@ def _resolve(table: Table, column: Column, stamps: Stamps) -> tuple[Seconds, str
     differing = np.flatnonzero(np.abs(steps[0] - steps[1]) > 1)
     if not len(differing):
         return readings[0], "with the day before the month, which changes no interval"
-    for plausible in (lambda step: (step >= 0).all(), lambda step: np.abs(step[differing]).max() < 3600):
-        if sum(fits := [bool(plausible(step)) for step in steps]) == 1:  # type: ignore[no-untyped-call]
+    rising = [bool((step >= 0).all()) for step in steps]
+    unbroken = [bool(np.abs(step[differing]).max() < 3600) for step in steps]
+    for fits in (rising, unbroken):
+        if sum(fits) == 1:
             return readings[fits.index(True)], f"with the {'day' if fits[0] else 'month'} first"
     raise UserError(
         f"{table.cell(column, int(differing[0]) + 1)}, where the day or the month could come first.",
@@ -124,10 +126,7 @@ def clock_columns(table: Table) -> list[Column]:
         column
         for column in table.columns
         if column.filled.any()
-        and (
-            clock_stem(column.name + (f" [{column.signal.unit}]" if column.signal.unit else ""))
-            or holds_stamps(column)
-        )
+        and (clock_stem(f"{column.name} [{column.signal.unit}]") or holds_stamps(column))
     ]
     return certain or [column for column in table.columns if _may_be_clock(column)][:1]
 

@@ -17,7 +17,7 @@ from engine.data.tables.table import Column, Table, connect, unnamed
 from engine.text import count
 from store.errors import UserError
 
-_TOP_LINES = 1000
+_TOP_LINES = 600
 _NOT_PLAIN = -sys.float_info.max
 _LONGEST_RECORD = 100
 
@@ -138,9 +138,8 @@ def read_delimited(path: Path) -> Table:
     headings = [
         heading or (f"column {at + 1}" if shape.headings else unnamed(at)) for at, heading in enumerate(given)
     ]
-    signals = distinct_signals(
-        headings, [unit.strip("-") and unit for unit in (shape.units + [""] * width)[:width]]
-    )
+    units = [re.sub(r"^[\[(](.*)[)\]]$", r"\1", unit) for unit in (shape.units + [""] * width)[:width]]
+    signals = distinct_signals(headings, ["" if unit == "-" else unit for unit in units])
     columns = [Column(signal, column, lines) for signal, column in zip(signals, cells, strict=True)]
     # A separator at the end of every line is no column.
     while len(columns) > 1 and not given[len(columns) - 1] and not columns[-1].filled.any():

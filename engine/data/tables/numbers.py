@@ -43,7 +43,9 @@ _WELL_FORMED = {
     mark: re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:\{other}\d{{3}})+)(?:\{mark}\d*)?")
     for mark, other in (".,", ",.")
 }
-_TIDY = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+_TIDY = str.maketrans(
+    {"−": "-", "–": "-", "\uff0d": "-", "\uff0e": ".", "\xa0": " ", "\u202f": " ", "\u2009": " "}
+)
 
 
 def _pieces(text: str) -> tuple[str, str, str] | None:

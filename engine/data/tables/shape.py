@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import zip_longest
 from pathlib import Path
 
 from engine.data.names import clock_stem, is_unit
@@ -14,19 +15,19 @@ from store.errors import UserError
 
 SPACES = " "
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
-_SAMPLE_ROWS = 40
+_SAMPLE_ROWS = 30
 _HEADING_ROWS = 6
+_DECLARATION = re.compile(r'"?sep=(.)"?\s*')
 Cells = list[str]
 
 
 @dataclass(frozen=True)
 class Shape:
-    """`first` and `heading_line` index the lines. `headings` is empty for a bare matrix."""
+    """`first` is the index of the first data line. `headings` is empty for a bare matrix."""
 
     separator: str
     first: int
     width: int
-    heading_line: int | None
     headings: Cells
     units: Cells
     decimal: str
@@ -74,7 +75,7 @@ def _separator(lines: Sequence[str]) -> str:
 def _counts_columns(cells: Cells) -> bool:
     """Whether the row is 0, 1, 2, ..., which is how pandas heads columns that have no names."""
     numbers = [cell for cell in cells if is_number(cell)]
-    start = 1 if cells[0] == "" and numbers[:1] == ["1"] else 0
+    start = 1 if cells[:1] == [""] and numbers[:1] == ["1"] else 0
     return len(numbers) > 1 and numbers == [str(start + index) for index in range(len(numbers))]
 
 
@@ -86,86 +87,109 @@ def _is_unit_row(cells: Cells) -> bool:
 def _heading(above: dict[int, Cells], width: int) -> int | None:
     """The line that names the most columns. Titles come before it, units and descriptions after it."""
 
-    def merit(line: int) -> tuple[bool, bool, bool, int, int]:
-        names = set(above[line]) - {""}
-        wide = 2 * len(names) >= width and not (width > 2 and any(map(is_stamp, names)))
-        timed = wide and any(map(clock_stem, names)) and not any(map(_is_value, above[line][:2]))
-        return wide, timed, not _is_unit_row(above[line]), len(names), line
+    def merit(line: int) -> tuple[bool, bool, bool, bool, int, int]:
+        row = above[line]
+        names = set(row) - {""}
+        wide, worded = 2 * len(names) >= width, 2 * sum(map(_is_value, names)) < len(names)
+        return wide, worded, any(map(clock_stem, names)), not _is_unit_row(row), len(names), line
 
-    nearest = [line for line in list(above)[-_HEADING_ROWS:] if not _counts_columns(above[line])]
-    return max(nearest, key=merit, default=None)
+    nearest = [line for line in list(above)[-_HEADING_ROWS:] if len(above[line]) >= min(width, 2)]
+    return max((line for line in nearest if not _counts_columns(above[line])), key=merit, default=None)
+
+
+def _choose_separator(lines: Sequence[str], sample: Sequence[str]) -> str:
+    if declared := _DECLARATION.fullmatch(lines[0]):
+        return declared[1]
+    separator = _separator(sample)
+    # Under a heading of one name, 1,5 is one number.
+    single = (
+        "," not in lines[0]
+        and "," in lines[1 % len(lines)]
+        and all(is_number(line.strip()) for line in lines[1:3])
+    )
+    return ";" if separator == "," and single else separator
+
+
+def _decimal(rows: Sequence[Cells], separator: str) -> str:
+    cells = {cell for row in rows for cell in row}
+    marks = decimal_marks(cells)
+    # Where semicolons separate, 1.234 may well be a thousand and more.
+    if not marks and separator != ";" and not any("," in cell and is_number(cell) for cell in cells):
+        return "."
+    return marks.pop() if len(marks) == 1 else ""
+
+
+@dataclass(frozen=True)
+class _Body:
+    """What the data rows look like: how wide they are, and which of their columns hold values."""
+
+    width: int
+    valued: list[int]
+
+    @classmethod
+    def of(cls, rows: Sequence[Cells]) -> "_Body":
+        columns = (_filled(list(cells)) for cells in zip_longest(*rows, fillvalue=""))
+        valued = [
+            at for at, cells in enumerate(columns) if cells and 2 * sum(map(_is_value, cells)) >= len(cells)
+        ]
+        return cls(sorted(map(len, rows))[len(rows) // 2] if rows else 0, valued)
+
+    def values(self, row: Cells) -> list[bool]:
+        return [_is_value(cell) for cell in _filled([row[at] for at in self.valued if at < len(row)])]
+
+    def is_data(self, row: Cells) -> bool:
+        values = self.values(row)
+        return values[:1] == [True] and (2 * sum(values) >= len(values) or _counts_columns(row))
+
+    def is_names(self, row: Cells) -> bool:
+        return 2 * len(_filled(row)) > self.width and not any(map(_is_value, row)) and bool(self.values(row))
+
+
+def _first_data_line(path: Path, rows: dict[int, Cells], body: _Body) -> int:
+    """Values above the first row of names, such as a date, belong to the title."""
+    data = (line for line, row in rows.items() if body.is_data(row))
+    if (first := next(data, None)) is None:
+        raise UserError(f"{path} has no rows of numbers.", "Export it again with its data rows.")
+    names = next(
+        (line for line, row in rows.items() if line <= first + _HEADING_ROWS and body.is_names(row)), -1
+    )
+    return first if names < first else next((line for line in data if line > names), first)
 
 
 def find_shape(path: Path, lines: Sequence[str]) -> Shape:
-    content = [index for index, line in enumerate(lines) if line.strip(' \t\n\0,;|"')]
-    plain = [index for index in content if not is_comment(lines[index])]
+    lines = lines or [""]
+    content = [
+        at for at, line in enumerate(lines) if line.strip(' \t\n\0,;|"') and not _DECLARATION.fullmatch(line)
+    ]
+    plain = [at for at in content if not is_comment(lines[at])]
     sample = plain[len(plain) // 2 :][-_SAMPLE_ROWS:]
-    declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
-    separator = declared[1] if declared else _separator([lines[index] for index in sample])
-    body = [split(lines[index], separator) for index in sample]
-    width = sorted(map(len, body))[len(body) // 2] if body else 0
-    valued = []
-    for column in range(max(map(len, body), default=0)):
-        cells = _filled([row[column] for row in body if column < len(row)])
-        if cells and 2 * sum(map(_is_value, cells)) >= len(cells):
-            valued.append(column)
-
-    def is_data(index: int) -> bool:
-        row = split(lines[index], separator)
-        cells = _filled([row[column] for column in valued if column < len(row)])
-        if not cells or not _is_value(cells[0]) or is_comment(lines[index]):
-            return False
-        # A title can be a date, or a number and a few words.
-        return 2 * sum(map(_is_value, cells)) >= len(cells) or _counts_columns(row)
-
-    def is_names(index: int) -> bool:
-        row = split(lines[index], separator)
-        return not is_data(index) and 2 * len(_filled(row)) > width and not any(map(_is_value, row))
-
-    first = next((index for index in content if is_data(index)), None)
-    if first is None:
-        raise UserError(f"{path} has no rows of numbers.", "Export it again with its data rows.")
-    # Values above a row of names belong to the title, unless those names repeat an earlier heading.
-    seen = {lines[index] for index in content if index < first}
-    for index in [index for index in content if index > first][:_HEADING_ROWS]:
-        if (
-            is_names(index)
-            and not any(map(is_names, (line for line in content if line < first)))
-            and lines[index] not in seen
-        ):
-            first = next((later for later in content if later > index and is_data(later)), first)
-            break
-    above = {
-        index: split(re.sub(r"^(#|//) *(?=\w)", "", lines[index]), separator)
-        for index in content
-        if index < first and not (declared and index == 0)
-    }
-    heading = _heading(above, width)
-    if heading is not None and width > 1 and len(above[heading]) < min(width, 2):
-        if separator == "," and all(is_number(lines[index].strip()) for index in sample) and width == 2:
-            separator, width, body = ";", 1, [[lines[index].strip()] for index in sample]
-        else:
-            heading = None
-    top = split(lines[first], separator)
-    numbered = _counts_columns(top) and (heading is None or top[0] == "")
-    worded = any(not _is_value(cell) for cell in _filled([top[at] for at in valued if at < len(top)]))
-    if heading is None and (numbered or worded):
-        heading, above[first] = first, top
-    if numbered or heading == first:
-        first += 1
-    below = [row for line, row in above.items() if heading is not None and line > heading]
-    units = next((row for row in below if _is_unit_row(row)), below[0] if len(below) == 1 else [])
-    rows = [split(lines[index], separator) for index in plain if index >= first][:_SAMPLE_ROWS] + body
-    cells_seen = {cell for row in rows for cell in row}
-    marks = decimal_marks(cells_seen)
-    if not marks and not any("," in cell and is_number(cell) for cell in cells_seen):
-        marks = {"."}
+    separator = _choose_separator(lines, [lines[at] for at in sample])
+    rows = {at: split(lines[at], separator) for at in plain}
+    body = _Body.of([rows[at] for at in sample])
+    first = _first_data_line(path, rows, body)
+    # numpy.savetxt writes its heading as a comment.
+    above = {at: split(re.sub(r"^(#|//) *(?=\w)", "", lines[at]), separator) for at in content if at < first}
+    heading = _heading(above, body.width)
+    if heading is not None and is_comment(lines[heading]) and len(above[heading]) != body.width:
+        heading = None
+    if heading is None and (_counts_columns(rows[first]) or not all(body.values(rows[first]))):
+        heading, above[first], first = first, rows[first], first + 1
+    elif heading is not None and _counts_columns(rows[first]) and not rows[first][0]:
+        first += 1  # AiM numbers its channels below their units.
+    below = {at: row for at, row in above.items() if heading is not None and at > heading and at in rows}
+    # A data row with a bad cell must be reported, not taken for part of the heading.
+    for at, row in below.items():
+        if any(body.values(row)) and not _is_unit_row(row) and not _counts_columns(row):
+            first = min(first, at)
+    below = {at: row for at, row in below.items() if at < first}
+    units = next(filter(_is_unit_row, below.values()), next(iter(below.values())) if len(below) == 1 else [])
     return Shape(
         separator,
         first,
-        width,
-        heading,
+        body.width,
         [] if heading is None else above[heading],
-        [unit[1:-1] if unit[:1] in ("[", "(") else unit for unit in units],
-        marks.pop() if len(marks) == 1 else "",
+        units,
+        _decimal(
+            [rows[at] for at in (*[at for at in plain if at >= first][:_SAMPLE_ROWS], *sample)], separator
+        ),
     )

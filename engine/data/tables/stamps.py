@@ -11,15 +11,11 @@ import numpy as np
 
 from engine.data.samples import DAY_S, Seconds
 
-_MONTHS = {
-    name: number
-    for number, names in enumerate(
-        "jan ene gen|feb fev|mar mrz maa mrt|apr avr abr|may mai mei mag|jun juin giu|jul juil lug|aug aou ago"
-        "|sep set|oct okt ott out|nov|dec dez dic".split("|"),
-        start=1,
-    )
-    for name in names.split()
-}
+_MONTH_NAMES = (
+    "jan ene gen|feb fev|mar mrz maa mrt|apr avr abr|may mai mei mag|jun juin giu|jul juil lug|aug aou ago"
+    "|sep set|oct okt ott out|nov|dec dez dic"
+)
+_MONTHS = {name: month + 1 for month, names in enumerate(_MONTH_NAMES.split("|")) for name in names.split()}
 _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "JST": 9}
 _ZONE_HOURS |= {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _TIME = re.compile(

@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from engine.data.load import load
+from engine.data.source import ReadOptions, Source
+from store.errors import UserError
+
+INPUTS = Path(__file__).parent / "inputs"
+
+
+def source(path, **options):
+    for name in ("train", "labels"):
+        if name in options:
+            options[name] = str(options[name])
+    options["dbc"] = tuple(map(str, options.get("dbc", ())))
+    return Source(str(path), ReadOptions(**options))
+
+
+def entity(path, **options):
+    (only,) = load(source(path, **options)).entities
+    return only
+
+
+def rows(found):
+    return np.concatenate([found.train.rows, found.test.rows])
+
+
+def names(found):
+    return [signal.name for signal in found.signals]
+
+
+def column(found, name):
+    return rows(found)[:, names(found).index(name)].tolist()
+
+
+def spans(found):
+    return [(event.start, event.stop) for event in found.events]
+
+
+def said(found):
+    return " ".join(found.notes)
+
+
+def refusal(path, **options):
+    with pytest.raises(UserError) as caught:
+        load(source(path, **options))
+    assert caught.value.remedy
+    return str(caught.value)
+
+
+def write(folder, text, name="drive.csv", encoding="utf-8"):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode(encoding))
+    return path
+
+
+def table(folder, name="drive.csv", **columns):
+    lines = [columns, *zip(*columns.values(), strict=True)]
+    return write(folder, "".join(",".join(map(str, line)) + "\n" for line in lines), name)
