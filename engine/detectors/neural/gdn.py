@@ -11,7 +11,7 @@ from engine.detectors.neural.network import Network, Range, package, signals_of,
 from engine.detectors.neural.training import Descent, Sampler, fitting
 from engine.detectors.spec import Params
 
-_CHUNK = 32
+_CHUNK = 64
 _HELD_OUT_EVERY = 10  # One block of forecast rows in this many sets the errors' scale and is not trained on.
 _BLOCKS = 100
 _MOST_HELD_OUT = 2048
@@ -51,7 +51,8 @@ class Gdn(Network):
         history = history.transpose(1, 2).contiguous()
         ends = history @ (self.features.weight.T @ self.feature_attention)
         ends = ends + self.embeddings @ self.embedding_attention
-        logits = ends[..., :1] + ends[..., 1][:, self.neighbours]
+        # Unlike indexing, a look-up sums its gradient in the same order on any number of threads.
+        logits = ends[..., :1] + functional.embedding(self.neighbours, ends[..., 1].T).permute(2, 0, 1)
         attention = functional.leaky_relu(logits, 0.2).softmax(-1)
         mixed = attention[:, :, None] @ history[:, self.neighbours]
         nodes = functional.relu(self.features(mixed.view(-1, self.features.in_features)))

@@ -88,9 +88,9 @@ def positions(window: int, features: int) -> Tensor:
 
 
 def distance(first: Tensor, second: Tensor) -> Tensor:
-    """The Euclidean distance between windows, per square root of their size: `[n, ...]` to `[n]`."""
+    """The root mean square difference between windows: `[n, ...]` to `[n]`."""
     difference = (first - second).flatten(1)
-    return torch.linalg.vector_norm(difference, dim=1) * float(difference.shape[1]) ** -0.5
+    return ((difference * difference).mean(1) + 1e-12).sqrt()  # The root has no gradient at zero.
 
 
 def package(network: Network, chunk: int, delay: int = 0) -> Model:

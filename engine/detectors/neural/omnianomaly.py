@@ -40,16 +40,19 @@ class PlanarFlow(nn.Module):
         self.u = nn.Parameter(torch.zeros(1, latent))
         self.b = nn.Parameter(torch.zeros(1))
 
+    def bend(self, z: Tensor) -> Tensor:
+        return torch.tanh(torch.addmm(self.b, z, self.w))
+
     def direction(self) -> Tensor:
         product = self.u @ self.w
         shortfall = functional.softplus(product) - 1 - product
         return self.u + shortfall * self.w.T / (self.w.square().sum() + 1e-8)
 
     def forward(self, z: Tensor) -> Tensor:
-        return z + torch.tanh(z @ self.w + self.b) @ self.direction()
+        return torch.addmm(z, self.bend(z), self.direction())
 
     def log_determinant(self, z: Tensor) -> Tensor:
-        slope = 1 - torch.tanh(z @ self.w + self.b).square()
+        slope = 1 - self.bend(z).square()
         return torch.log(1 + slope * (self.direction() @ self.w) + 1e-6)
 
 
@@ -70,7 +73,14 @@ class OmniAnomaly(Network):
         self.mean, self.spread = nn.Linear(hidden, signals), nn.Linear(hidden, signals)
 
     def encode(self, sequence: Tensor) -> Tensor:
-        return functional.relu(self.encoder_dense(self.encoder(sequence)[0]))
+        """Features `[window * n, hidden]`: dense layers run fastest on one flat matrix."""
+        return functional.relu(self.encoder_dense(self.encoder(sequence)[0].flatten(0, 1)))
+
+    def in_time(self, flat: Tensor) -> Tensor:
+        return flat.view(self.window, -1, self.latent_mean.out_features)
+
+    def latents(self, inputs: Tensor) -> Tensor:
+        return connect(self.in_time(inputs), self.transition, self.window).flatten(0, 1)
 
     def surprise(self, state: Tensor, target: Tensor) -> Tensor:
         """-log p(target | the decoder's state), less its lowest possible value."""
@@ -82,7 +92,7 @@ class OmniAnomaly(Network):
     def forward(self, rows: Tensor) -> Tensor:
         scores = self.scaler(rows)
         features = self.encode(self.range.clip(scores)[window_index(rows, self.window).T])
-        z = self.flows(connect(self.latent_mean(features), self.transition, self.window))
+        z = self.in_time(self.flows(self.latents(self.latent_mean(features))))
         return self.surprise(self.decoder(z)[1][0], scores[self.window - 1 :])
 
     def loss(self, sequence: Tensor) -> Tensor:
@@ -90,14 +100,15 @@ class OmniAnomaly(Network):
         features = self.encode(sequence)
         spread = functional.softplus(self.latent_spread(features)) + _LEAST_LATENT_SPREAD
         noise = torch.randn_like(spread)
-        z = connect(self.latent_mean(features) + spread * noise, self.transition, self.window)
+        z = self.latents(self.latent_mean(features) + spread * noise)
         log_posterior = -(noise.square() / 2 + spread.log()).sum(-1)
         for flow in self.flows:
             log_posterior = log_posterior - flow.log_determinant(z)[..., 0]
             z = flow(z)
+        z = self.in_time(z)
         innovation = torch.cat([z[:1], z[1:] - z[:-1] @ self.prior_transition])
         log_prior = -innovation.square().sum(-1) / 2
-        return (self.surprise(self.decoder(z)[0], sequence) + log_posterior - log_prior).mean()
+        return self.surprise(self.decoder(z)[0], sequence).mean() + log_posterior.mean() - log_prior.mean()
 
 
 def fit(train: Part, params: Params, seed: int, device: str) -> Model:
@@ -110,7 +121,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         for _ in range(params["steps"]):
             descent.step(network.loss(sampler.draw(params["batch"]).transpose(0, 1)))
         parametrize.remove_parametrizations(network, "transition")
-    return package(network, chunk=32)
+    return package(network, chunk=64)
 
 
 def restore(weights: Weights, params: Params) -> nn.Module:

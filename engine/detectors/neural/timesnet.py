@@ -160,7 +160,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
             descent.step(errors.square().mean())
         for layer in layers:
             parametrize.remove_parametrizations(layer, "weight")
-    return package(network, chunk=16)
+    return package(network, chunk=64)
 
 
 def restore(weights: Weights, params: Params) -> nn.Module:

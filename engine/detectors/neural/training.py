@@ -22,6 +22,7 @@ def fitting(seed: int) -> Iterator[None]:
     Build the network inside this block and on the CPU, so that it starts alike on every device.
     """
     torch.manual_seed(seed)
+    torch.backends.cudnn.deterministic = True
     torch.set_flush_denormal(True)
     try:
         yield
@@ -79,7 +80,7 @@ class Descent:
         self.optimiser.param_groups[0]["lr"] = next(self.rates)
         self.optimiser.zero_grad()
         torch.autograd.backward(loss, inputs=self.parameters)
-        nn.utils.clip_grad_norm_(self.parameters, _LONGEST_GRADIENT, foreach=True)
+        nn.utils.clip_grad_norm_(self.parameters, _LONGEST_GRADIENT)
         self.optimiser.step()
 
 

@@ -125,7 +125,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         descent = Descent(network.parameters(), params["rate"], params["steps"])
         for epoch in epoch_numbers(params["steps"], params["epochs"]):
             descent.step(network.loss(sampler.draw(params["batch"]), epoch))
-    return package(network, chunk=32)
+    return package(network, chunk=64)
 
 
 def restore(weights: Weights, params: Params) -> nn.Module:
