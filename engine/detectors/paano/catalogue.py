@@ -23,6 +23,7 @@ def _params(
             Param(f"kernel{layer}", taps, f"kernel length of convolution {layer}", maximum=31)
             for layer, taps in zip(LAYERS, kernels, strict=True)
         ),
+        Param("floor", 1.0, "added to a patch's variance, in training variances", minimum=1e-8),
         Param("leak", 0.0, "the activation's slope below zero; 0 is ReLU", minimum=0, maximum=1),
         Param("projection", projection, "outputs of the head that feeds the triplet loss", maximum=4096),
         Param("radius", radius, "a positive lies within this many rows of its anchor", maximum=1024),
@@ -31,6 +32,7 @@ def _params(
         Param("batch", 128, "anchor patches per step", minimum=2, maximum=4096),
         Param("rate", 1e-4, "learning rate at the first step", minimum=0, maximum=1),
         Param("bank_share", 0.1, "bank entries per training patch", minimum=0, maximum=1),
+        Param("bank_least", 500, "fewest entries, if there are that many patches", Role.WORK, maximum=65_536),
         Param("coreset", True, "build the bank piece by piece, within bank_limit", minimum=0, maximum=1),
         Param("bank_limit", 2048, "most entries that the coreset keeps", Role.WORK, maximum=65_536),
         Param("neighbours", 3, "bank entries that a patch is compared with", maximum=100),

@@ -70,7 +70,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         most, piece = (params["bank_limit"], PIECE) if params["coreset"] else (len(starts), len(starts))
         with torch.no_grad():
             pieces = map(embed, np.array_split(starts, math.ceil(len(starts) / piece)))
-            entries = running_coreset(pieces, params["bank_share"], params["neighbours"], most)
+            entries = running_coreset(pieces, params["bank_share"], params["bank_least"], most)
         network.add_bank(len(entries), params)
         network.bank.fill(entries)
     model = package(network, CHUNK, delay=network.patch - 1)

@@ -10,7 +10,6 @@ from engine.detectors.neural.network import Scaler
 from engine.detectors.paano.encoder import padded
 from engine.detectors.spec import Params
 
-VARIANCE_FLOOR = 1e-5
 # About the largest value of a normalised patch, so that both kinds of channel can share one int8 range.
 DIFFERENCE_LIMIT = 8.0
 
@@ -49,6 +48,7 @@ class Channels(nn.Module):
     def __init__(self, signals: int, params: Params) -> None:
         super().__init__()
         length = params["savgol"]
+        self.floor: float = params["floor"]
         self.filter = TrailingFilter(length, params["savgol_order"]) if length > 1 else nn.Identity()
         self.step_scaler = Scaler(signals) if params["differences"] else None
         self.history = length - 1 + bool(self.step_scaler)
@@ -79,7 +79,7 @@ class Channels(nn.Module):
         centred = patches - patches[:1]
         centred = centred - centred.mean(dim=0, keepdim=True)
         variance = (centred * centred).mean(dim=0, keepdim=True)
-        normalised = centred * (variance + VARIANCE_FLOOR).sqrt().reciprocal()
+        normalised = centred * (variance + self.floor).sqrt().reciprocal()
         if self.step_scaler:
             normalised = normalised * self.levels + patches * (1 - self.levels)
         return normalised.transpose(0, 1).contiguous()
