@@ -57,7 +57,10 @@ class Alarms:
 
 @dataclass(frozen=True)
 class Run:
-    """One finished cell. `overrides`, `params` and `fitted` are JSON; `blobs` names its files by purpose."""
+    """One finished cell. `blobs` names its files by purpose.
+
+    `overrides`, `params`, `changes` and `fitted` are JSON.
+    """
 
     run_id: str
     dataset: str
@@ -103,6 +106,7 @@ class Run:
     model_bytes: int | None = None
     memory_bytes: int | None = None
     cpu_ratio: float | None = None
+    changes: str = "[]"
     fit_key: str = ""
     fitted: str | None = None
     blobs: dict[str, str] = field(default_factory=dict)

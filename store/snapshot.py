@@ -13,7 +13,7 @@ from store.sql import Connection, fetch, in_memory
 _CONFIG = "detector, overrides, scale, runtime, threads, device"
 _COPY = """
     CREATE TABLE memory.runs AS
-    SELECT runs.* EXCLUDE (entity_hash, version, params, fit_key, fitted, blobs), position
+    SELECT runs.* EXCLUDE (entity_hash, version, params, changes, fit_key, fitted, blobs), position
     FROM current_runs AS runs JOIN entities USING (dataset, entity_hash)
 """
 _NUMBERED = f"""

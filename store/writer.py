@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from store.errors import UserError
 from store.file import StoreFile
 from store.records import AuditEvent, DatasetRecord, EntityRecord, Run, Status
 from store.sql import column, insert
@@ -61,8 +60,7 @@ def add_run(file: StoreFile, run: Run, events: Sequence[AuditEvent]) -> bool:
 def forget(file: StoreFile, dataset: str) -> int:
     """Removes a dataset, its runs and the files that only they use. Its audit events stay."""
     with file.writing() as connection:
-        if not column(connection, "DELETE FROM datasets WHERE name = ? RETURNING name", dataset):
-            raise UserError(f"The store has no dataset {dataset!r}.")
+        connection.execute("DELETE FROM datasets WHERE name = ?", [dataset])
         unused = set(column(connection, _BLOBS, dataset, True)) - set(
             column(connection, _BLOBS, dataset, False)
         )

@@ -26,7 +26,9 @@ def find(name: str) -> Detector:
         return BUILT_IN[name]
     if name.startswith(PYOD_PREFIX):
         summary = f"pyod's {name.removeprefix(PYOD_PREFIX)}, scored by the library itself"
-        return Detector(name, summary, "engine.detectors.pyod_adapter", runtimes=(Runtime.PYOD,), cost=8)
+        return Detector(
+            name, summary, "engine.detectors.pyod_adapter", runtimes=(Runtime.PYOD,), cost=8, refit=True
+        )
     for entry in entry_points(group=ENTRY_POINT_GROUP, name=name):
         try:
             detector = entry.load()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 import msgspec
 
@@ -15,6 +16,15 @@ from store import reader
 from store.file import StoreFile
 from store.reader import Catalogue
 from store.records import EntityRecord, Status
+
+
+class Blob(StrEnum):
+    """The purposes of a run's files."""
+
+    GRAPH = "graph"
+    WEIGHTS = "weights"
+    HELD_OUT = "held-out"
+    SCORES = "scores"
 
 
 @dataclass(frozen=True)

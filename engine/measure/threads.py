@@ -26,7 +26,10 @@ def capped_environment(threads: int) -> dict[str, str]:
     # A Dask worker exports malloc settings that would slow its children's allocations.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
     # Idle OpenBLAS threads spin, which would count as the scorer's CPU time.
-    return inherited | dict.fromkeys(_CAP_VARIABLES, str(threads)) | {"OPENBLAS_THREAD_TIMEOUT": "4"}
+    quiet = {"OPENBLAS_THREAD_TIMEOUT": "4"}
+    # With the fall-back on, torch would run part of a `gpu` cell on the CPU and not say so.
+    honest = {"PYTORCH_ENABLE_MPS_FALLBACK": "0"}
+    return inherited | dict.fromkeys(_CAP_VARIABLES, str(threads)) | quiet | honest
 
 
 def cap_torch(threads: int) -> None:

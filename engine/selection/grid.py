@@ -45,6 +45,7 @@ class Grid:
     `event_precision` has one `[config, event]` array per entity, and is filled only for few entities.
     """
 
+    snapshot: Snapshot
     dataset: DatasetRecord
     entities: list[EntityRecord]
     host: str
@@ -58,6 +59,14 @@ class Grid:
 
     def __getitem__(self, name: str) -> Floats:
         return self.columns[name]
+
+    def run_ids(self, index: int) -> dict[str, str]:
+        """Per entity, this configuration's good run with the lowest seed."""
+        equal = vars(self.configs[index]) | {"status": "ok"}
+        ids: dict[str, str] = {}
+        for run in self.snapshot.runs(self.dataset.name, self.host, **equal):
+            ids.setdefault(run.entity, run.run_id)
+        return ids
 
     def alarms(self, name: str, rate: float) -> Floats:
         return self.columns[f"{name}_{ALARM_RATES.index(rate)}"]
@@ -119,6 +128,7 @@ def load_grid(snapshot: Snapshot, dataset: str, host: str, cores: int) -> Grid:
         for config, position, seeds in snapshot.event_precision(dataset, host):
             precision[position][config] = np.mean(seeds, axis=0)
     return Grid(
+        snapshot=snapshot,
         dataset=snapshot.catalogue.datasets[dataset],
         entities=entities,
         host=host,

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
-from engine.data.model import Event
+from engine.data.stored import events_of
 from engine.selection.grid import Flags, Floats, Grid
 from engine.selection.question import Metric
 from engine.selection.verdicts import Row
@@ -82,6 +81,6 @@ def _resample(rng: np.random.Generator, units: int) -> Floats:
 
 def _event_weights(rng: np.random.Generator, grid: Grid, position: int) -> Floats:
     """AUC-PR is the mean precision over fault rows, so each drawn event weighs as much as it is long."""
-    events = msgspec.json.decode(grid.entities[position].events or "[]", type=list[Event])
+    events = events_of(grid.entities[position])
     weights = _resample(rng, len(events)) * np.array([[event.stop - event.start] for event in events])
     return np.asarray(weights / weights.sum(axis=0))

@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 
-from engine.data.source import Source
+from engine.data.source import ReadOptions
+from engine.data.stored import source_of
 from engine.detectors import registry
 from engine.ladder.cells import Cell, Config
 from engine.ladder.estimate import Estimator
@@ -95,9 +96,9 @@ def command_for_missing(grid: Grid, budget: int, db: str) -> str:
 
 def command_for_cell(dataset: DatasetRecord, cell: Cell) -> str:
     """The command that makes this one run again, in a store of its own."""
-    source, config = msgspec.json.decode(dataset.source, type=Source), cell.config
+    source, config = source_of(dataset), cell.config
     words = ["engine", "run", source.path, f"--name={dataset.name}"]
-    defaults = msgspec.to_builtins(replace(source, options=type(source.options)()))["options"]
+    defaults = msgspec.to_builtins(ReadOptions())
     for name, value in msgspec.to_builtins(source.options).items():
         if value != defaults[name]:
             flag = f"--{name.replace('_', '-')}"

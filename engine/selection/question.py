@@ -74,9 +74,10 @@ class Question:
         limits = (self.max_memory, self.ecu and self.ecu.memory_bytes)
         return min((limit for limit in limits if limit is not None), default=None)
 
-    def describe(self) -> str:
+    def describe(self, with_target: bool = True) -> str:
+        what = f"{self.dataset} at {self.target}" if with_target else self.dataset
         where = f"projected for {self.ecu.name} from {self.host}" if self.ecu else f"on {self.host}"
-        return f"{self.dataset} at {self.target}, {text.count(self.threads, 'thread')}, {self.mode} mode, {where}"
+        return f"{what}, {text.count(self.threads, 'thread')}, {self.mode} mode, {where}"
 
 
 _PERIODS = {"ns": 1e9, "us": 1e6, "µs": 1e6, "μs": 1e6, "ms": 1e3, "s": 1.0, "min": 1 / 60}

@@ -39,6 +39,7 @@ CREATE TABLE runs (
     version VARCHAR NOT NULL,
     overrides VARCHAR NOT NULL,
     params VARCHAR NOT NULL,
+    changes VARCHAR NOT NULL,
     tier VARCHAR NOT NULL,
     scale DOUBLE NOT NULL,
     threads INTEGER NOT NULL,

@@ -1,0 +1,42 @@
+"""Flags that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+
+def add_db(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--db", default="runs.duckdb", metavar="FILE", help="the store (default: runs.duckdb)"
+    )
+
+
+def add_json(parser: argparse.ArgumentParser | argparse._ArgumentGroup) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+
+def add_dataset(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dataset", metavar="NAME", help="needed if the store has several")
+    parser.add_argument("--host", metavar="TEXT", help="part of a host's name (default: this kind of host)")
+
+
+def add_list(
+    parser: argparse.ArgumentParser | argparse._ArgumentGroup,
+    flag: str,
+    kind: Callable[[str], Item],
+    help: str,
+) -> None:
+    """A comma-separated flag, which may be repeated."""
+
+    def parse(written: str) -> list[Item]:
+        try:
+            items = [kind(item.strip()) for item in written.split(",") if item.strip()]
+        except ValueError:
+            raise argparse.ArgumentTypeError(f"cannot read {written!r}: give {help}") from None
+        if not items:
+            raise argparse.ArgumentTypeError("the list is empty")
+        return items
+
+    parser.add_argument(flag, type=parse, action="extend", default=[], metavar="LIST", help=help)
