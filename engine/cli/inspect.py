@@ -116,9 +116,8 @@ def run(args: argparse.Namespace) -> int:
             {"dataset": dataset.name, "label_origin": dataset.label_origin, "fit": fit, "entities": entities}
         )
         return 0
-    say(
-        f"{dataset.name}: {text.count(len(entities), 'entity', 'entities')}, {_ORIGINS[dataset.label_origin]}.\n"
-    )
+    amount = text.count(len(entities), "entity", "entities")
+    say(f"{dataset.name}: {amount}, {_ORIGINS[dataset.label_origin]}.\n")
     _print_overview(entities)
     for entity in entities:
         say(f"\n{entity['name']}" if len(entities) > 1 else "")

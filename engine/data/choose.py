@@ -12,7 +12,8 @@ from engine.data.source import ReadOptions
 from store.errors import UserError
 
 # A signal that starts later than this share of the recording would cost all the rows before it.
-LATEST_START, LATEST_CONSTANT_START = 0.2, 0.02
+# A constant or a flag is worth fewer.
+LATEST_START, LATEST_FLAG_START = 0.2, 0.02
 _CHECKSUM = {"checksum", "chksum", "chksm", "cksum", "csum", "crc", "chk", "chks", "cks"}
 _COUNTER = {"counter", "alive", "rollcnt", "rollingcounter", "heartbeat", "sqc", "bz"}
 _MAYBE_COUNTER = {"count", "cnt", "cntr", "ctr", "seq", "sequence", "zaehler"}
@@ -77,7 +78,7 @@ def _nuisance(channel: Channel) -> str:
     return "a running total or clock" if found & _MAYBE_TOTAL and rises and "accuracy" not in found else ""
 
 
-def _late(channels: Sequence[Channel]) -> dict[Channel, str]:
+def _late(channels: Sequence[Channel]) -> list[Channel]:
     """Those whose first value comes after too much of the fullest channel has passed."""
 
     def places(channel: Channel) -> np.ndarray:
@@ -86,12 +87,16 @@ def _late(channels: Sequence[Channel]) -> dict[Channel, str]:
     firsts = [places(channel)[np.argmax(~np.isnan(channel.values))] for channel in channels]
     fullest = places(max(channels, key=lambda channel: len(channel.values)))
     passed = np.searchsorted(fullest, firsts)
-    late = {}
-    for channel, rows in zip(channels, passed - passed.min(), strict=True):
-        constant = rows > 100 and channel.present.min() == channel.present.max()
-        if rows > max((LATEST_CONSTANT_START if constant else LATEST_START) * len(fullest), 2):
-            late[channel] = f"{'constant, with ' if constant else ''}no value until late in the recording"
-    return late
+    costs = dict(zip(channels, (passed - passed.min()).tolist(), strict=True))
+    flags = {
+        channel for channel, rows in costs.items() if rows > 100 and len(np.unique(channel.present)) <= 2
+    }
+    limit = max(LATEST_START * len(fullest), 2)
+    lost_anyway = max(rows for channel, rows in costs.items() if rows <= limit and channel not in flags)
+    flag_limit = max(LATEST_FLAG_START * len(fullest), lost_anyway + 100)
+    return [
+        channel for channel, rows in costs.items() if rows > limit or (channel in flags and rows > flag_limit)
+    ]
 
 
 def _all_signals(samples: Samples) -> list[Signal]:
@@ -153,4 +158,10 @@ def choose(samples: Samples, options: ReadOptions, defaults: bool) -> None:
         }
     )
     drop({channel: _nuisance(channel) for channel in samples.channels if by_default(channel)})
-    drop({channel: reason for channel, reason in _late(samples.channels).items() if by_default(channel)})
+    drop(
+        {
+            channel: "no value until late in the recording"
+            for channel in _late(samples.channels)
+            if by_default(channel)
+        }
+    )

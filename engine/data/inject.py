@@ -16,7 +16,7 @@ ROWS_PER_EVENT = 1333
 LENGTHS = (25, 30, 35, 40, 45)
 SPIKE_LENGTHS = (1, 2, 3, 2, 1)
 # In standard deviations of the signal. Faults up to `MILD` stay within the signal's own range.
-STRENGTHS = (1.0, 3.0, 1.5, 4.0, 2.0)
+STRENGTHS = (1.0, 4.0, 2.0, 8.0, 6.0)
 MILD = 2.0
 # Healthy rows before a fault, so that a detector's window is full and clear of the last fault.
 CLEARANCE = 100

@@ -125,7 +125,7 @@ def find_files(source: Source) -> list[Files]:
         if unread
         else ()
     )
-    found = []
+    found: list[Files] = []
     for name, test in zip(_names(tests), tests, strict=True):
         match = _TSB_AD_NAME.search(test.name)
         rows = int(match[1]) if match and not train and options.split is None else None

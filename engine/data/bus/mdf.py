@@ -1,6 +1,7 @@
 """ASAM MDF measurement files: decoded channels, logged CAN frames, or both."""
 
 import logging
+import mmap
 import struct
 from collections import Counter
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import numpy as np
 
 from engine.data.bus.decode import decode
 from engine.data.bus.frames import EXTENDED, ID_MASK, Frames
+from engine.data.bus.mdf_blocks import is_whole
 from engine.data.files import scratch_file
 from engine.data.model import Signal
 from engine.data.samples import Clock, Samples
@@ -20,32 +22,10 @@ from store.errors import UserError
 
 _FRAME = "CAN_DataFrame"
 _BUS_EVENTS = ("CAN_", "LIN_", "FLX_", "ETH_")
-_BLOCK = struct.Struct("<4s4xQQ")
 
 
 def _damaged(path: Path) -> UserError:
     return UserError(f"{path} is cut short, damaged or no MDF file.", "Copy it from the logger again.")
-
-
-def _check_whole(path: Path, copy: Path) -> None:
-    """Follows every link of an MDF4 file, since asammdf reads what is left of a cut file without a word."""
-    size = copy.stat().st_size
-    with copy.open("rb") as file:
-        magic = file.read(64)
-        if not magic.startswith((b"MDF ", b"UnFinMF")):
-            raise _damaged(path)
-        waiting, seen = [64] if magic[8:9] == b"4" else [], {0}
-        while waiting:
-            if (address := waiting.pop()) in seen:
-                continue
-            seen.add(address)
-            if address + _BLOCK.size > size:
-                raise _damaged(path)
-            file.seek(address)
-            kind, length, links = _BLOCK.unpack(file.read(_BLOCK.size))
-            if not kind.startswith(b"##") or address + max(length, _BLOCK.size + 8 * links) > size:
-                raise _damaged(path)
-            waiting += struct.unpack(f"<{links}Q", file.read(8 * links))
 
 
 def _frames(mdf: Any, groups: list[int], skipped: int) -> Iterator[Frames]:
@@ -129,8 +109,10 @@ def read_mdf(path: Path, options: ReadOptions) -> Samples:
 
     logging.getLogger("asammdf").setLevel(logging.CRITICAL)
     with scratch_file(".mf4", copy_of=path) as copy:
-        _check_whole(path, copy)
         try:
+            with copy.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                if not is_whole(data):
+                    raise _damaged(path)
             settings: dict[str, Any] = {"process_bus_logging": False, "temporary_folder": copy.parent}
             with MDF(copy, **settings) as mdf:
                 return _read(path, mdf, options)

@@ -6,6 +6,7 @@ does, costs more than all the rest of reading. The tests compare the result with
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from engine.data.tables.clock import SPREADSHEET_UNIX_DAY
 from engine.data.tables.stamps import read_stamps
 from store.errors import UserError
 
-_BLOCK = 1 << 18
+_BLOCK = 1 << 19
 _HEX = "[0-9A-Fa-f]"
 _CAN_ERROR_FLAG = 1 << 29
 CANDUMP = re.compile(rf"\n *\( *([\d.]+)\) +(\S+) +({_HEX}{{3,8}})#(?:#{_HEX})?({_HEX}{{0,128}})(?![^_\s])")
@@ -32,8 +33,8 @@ _ASC_FRAME = (
     rf" +(\d+|{_HEX})\b([ 0-9A-Fa-f]*)"
 )
 _TRC = re.compile(
-    rf"\n *(?:\d+\)? +)?([\d.]+) +(?:(?:DT|F[DBE]|BI) +)?(?:(\d\d?) +)?(?:[RT]x +)?({_HEX}{{3,8}})"
-    r" +(?:[RT]x +)?(?:- +)?\d+\b([ 0-9A-Fa-f]*)(?=\n)"
+    rf"\n *+(?:\d++\)? ++)?([\d.]++) ++(?:(?:DT|F[DBE]|BI) ++|)(?:(\d\d?) ++|)(?:[RT]x ++|)({_HEX}{{3,8}})"
+    r" ++(?:[RT]x ++|)(?:- ++|)\d++\b([ 0-9A-Fa-f]*+)(?=\n)"
 )
 _NIBBLES = np.zeros(256, dtype=np.uint8)
 _NIBBLES[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
@@ -44,6 +45,12 @@ def _blocks(path: Path) -> Iterator[str]:
     with open_text(path) as file:
         while block := file.read(_BLOCK):
             yield "\n" + (block + file.readline()).replace("\t", " ").removesuffix("\n") + "\n"
+
+
+def _fields(pattern: re.Pattern[str], block: str) -> list[list[str]]:
+    """Each group's matches, or nothing. Unlike `findall`, this makes no tuple per frame."""
+    pieces, stride = pattern.split(block), pattern.groups + 1
+    return [pieces[group::stride] for group in range(1, stride)] if len(pieces) > 1 else []
 
 
 def _each(convert: Callable[[str], int], texts: Sequence[str]) -> NDArray[np.int64]:
@@ -94,8 +101,8 @@ def read_candump(path: Path) -> Iterator[Frames]:
         return buses.setdefault(name, max(buses.values()) + 1 if number in buses.values() else number)
 
     for block in _blocks(path):
-        if found := CANDUMP.findall(block) or CANDUMP_COLUMNS.findall(block):
-            times, names, ids, payloads = zip(*found, strict=True)
+        if found := _fields(CANDUMP, block) or _fields(CANDUMP_COLUMNS, block):
+            times, names, ids, payloads = found
             seconds = _seconds(path, times)
             yield _frames(
                 block,
@@ -120,11 +127,7 @@ def read_asc(path: Path) -> Iterator[Frames]:
 
     def identifier(text: str) -> int:
         try:
-            return (
-                int(text.rstrip("xX"), base) % EXTENDED | (EXTENDED if text[-1] in "xX" else 0)
-                if text
-                else -1
-            )
+            return int(text.rstrip("xX"), base) % EXTENDED | (EXTENDED if text[-1] in "xX" else 0)
         except ValueError as error:
             raise UserError(
                 f"{path} has the name '{text}' in place of a frame id.",
@@ -133,22 +136,25 @@ def read_asc(path: Path) -> Iterator[Frames]:
 
     elapsed = 0.0
     for block in _blocks(path):
-        if found := pattern.findall(block):
-            times, buses, ids, lengths, payloads = zip(*found, strict=True)
+        if found := _fields(pattern, block):
+            times, buses, ids, lengths, payloads = found
             seconds = _seconds(path, times)
             if relative:
                 seconds = elapsed + np.cumsum(seconds)
-                elapsed = seconds[-1]
+                elapsed, framed = seconds[-1], [text is not None for text in ids]
+                seconds = seconds[framed]
+                buses, ids, lengths, payloads = (list(compress(texts, framed)) for texts in found[1:])
+            if not ids:
+                continue
             if base == 10:
-                payloads = tuple(
-                    "".join(f"{int(byte) % 256:02x}" for byte in re.findall(r"\d+", text))
-                    for text in payloads
-                )
+                payloads = [
+                    bytes(int(byte) % 256 for byte in re.findall(r"\d+", text)).hex() for text in payloads
+                ]
             limits = _each(lambda text: int(text[:3]) if text.isdigit() else 8, lengths)
             yield _frames(
                 block,
                 seconds,
-                _each(lambda text: int(text[:3] or 0), buses),
+                _each(lambda text: int(text[:3]), buses),
                 _each(identifier, ids),
                 payloads,
                 origin,
@@ -160,8 +166,8 @@ def read_trc(path: Path) -> Iterator[Frames]:
     started = re.search(r";\$STARTTIME=(\d+\.?\d*)", next(_blocks(path), ""))
     origin = (float(started[1]) - SPREADSHEET_UNIX_DAY) * DAY_S if started else None
     for block in _blocks(path):
-        if found := _TRC.findall(block):
-            times, buses, ids, payloads = zip(*found, strict=True)
+        if found := _fields(_TRC, block):
+            times, buses, ids, payloads = found
             numbers = _each(lambda text: int(text or 1), buses)
             yield _frames(
                 block, _seconds(path, times) / 1000, numbers, _each(_id_by_width, ids), payloads, origin

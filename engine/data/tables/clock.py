@@ -109,16 +109,14 @@ def read_timeline(table: Table, column: Column) -> Timeline:
 
 def _may_be_clock(column: Column) -> bool:
     """A heading such as `t` or `ECU time` is a clock only if its values rise like one."""
-    found = words(column.name)
-    hinted = (
-        found in (["t"], ["ts"])
-        or {"time", "timestamp"}.intersection(found)
-        or column.name.lower() in SECONDS_PER
-    )
+    short = column.name.lower() in ("t", "ts", "ms", "sec", "secs")
+    hinted = short or {"time", "timestamp"}.intersection(words(column.name))
     if not hinted or column.is_text or column.signal.unit.lower() not in ("", *SECONDS_PER):
         return False
     steps = np.diff(column.cells[column.filled])
-    return bool(len(steps) and (steps >= 0).all() and steps.any())
+    if column.name == "T":  # More often a temperature, which also rises, but not evenly.
+        return bool(len(steps) > 1 and 0 < steps.max() < 1.5 * steps.min())
+    return bool((steps >= 0).all() and steps.any())
 
 
 def clock_columns(table: Table) -> list[Column]:

@@ -54,7 +54,7 @@ def _pieces(text: str) -> tuple[str, str, str] | None:
     if spaced := _SPACED_THOUSANDS.match(text):
         text = re.sub(r"[ '’]", "", spaced[0]) + text[spaced.end() :]
     match = _NUMBER.fullmatch(text)
-    if not match or (match[3] and (not is_unit(match[3]) or re.search(r"\d\d|/\d", match[3]))):
+    if not match or (match[3] and (not is_unit(match[3]) or re.search(r"\d\d|/\d|^-$", match[3]))):
         return None
     if not any(form.fullmatch(match[1]) for form in _WELL_FORMED.values()):
         return None
@@ -87,7 +87,7 @@ def read_numbers(
     values = np.full(len(texts), np.nan)
     faults: dict[int, str] = {}
     is_word = np.zeros(len(texts), dtype=np.bool_)
-    unit = ""
+    unit: str | None = None
     for index, text in enumerate(texts):
         if (lower := text.lower()) in vocabulary:
             values[index] = vocabulary[lower]
@@ -95,9 +95,9 @@ def read_numbers(
             values[index] = int(text, 16) if "x" in lower else np.inf
         elif pieces := _pieces(text):
             digits, exponent, suffix = pieces
-            unit = unit or suffix
-            if suffix not in ("", unit):
-                faults[index] = f"but other cells are in {unit}"
+            unit = suffix if unit is None else unit
+            if suffix != unit:
+                faults[index] = f"but other cells {f'are in {unit}' if unit else 'have no unit'}"
             elif not mark and not digits.lstrip("+-").isdigit():
                 faults[index] = "and nothing shows whether that mark is decimal or groups thousands"
             elif not _WELL_FORMED[mark or "."].fullmatch(digits):
@@ -115,4 +115,4 @@ def read_numbers(
             f"{table.cell(column, int(np.argmax(places == index)))}, {fault}.",
             f"Write plain numbers such as 1234.5, empty the cell, or add --exclude '{column.name}'.",
         )
-    return values[places], unit
+    return values[places], unit or ""

@@ -8,6 +8,16 @@ from engine.data.source import ReadOptions, Source
 from store.errors import UserError
 
 INPUTS = Path(__file__).parent / "inputs"
+DBC = """VERSION ""
+BO_ 256 Engine: 2 ECU
+ SG_ Speed : 0|8@1+ (0.5,0) [0|127.5] "km/h" ECU
+ SG_ Temp : 8|8@1+ (1,-40) [-40|200] "°C" ECU
+BO_ 512 Cells: 2 ECU
+ SG_ Page M : 0|8@1+ (1,0) [0|0] "" ECU
+ SG_ A m0 : 8|8@1+ (1,0) [0|0] "" ECU
+ SG_ B m1 : 8|8@1- (1,0) [0|0] "" ECU
+VAL_ 256 Speed 254 "SNA" ;
+"""
 
 
 def source(path, **options):

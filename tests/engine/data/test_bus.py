@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from engine.data.bus import blf, text_logs
 from engine.data.bus.frames import EXTENDED
 from engine.data.bus.signals import physical_values, raw_values
-from tests.engine.data.helpers import column, entity, names, refusal, said, write
+from tests.engine.data.helpers import DBC, column, entity, names, refusal, said, write
 
 READERS = {
     "log": text_logs.read_candump,
@@ -22,16 +22,6 @@ READERS = {
     "trc": text_logs.read_trc,
     "blf": blf.read_blf,
 }
-DBC = """VERSION ""
-BO_ 256 Engine: 2 ECU
- SG_ Speed : 0|8@1+ (0.5,0) [0|127.5] "km/h" ECU
- SG_ Temp : 8|8@1+ (1,-40) [-40|200] "°C" ECU
-BO_ 512 Cells: 2 ECU
- SG_ Page M : 0|8@1+ (1,0) [0|0] "" ECU
- SG_ A m0 : 8|8@1+ (1,0) [0|0] "" ECU
- SG_ B m1 : 8|8@1- (1,0) [0|0] "" ECU
-VAL_ 256 Speed 254 "SNA" ;
-"""
 J1939 = """VERSION ""
 BO_ 2364540158 EEC1: 8 ECU
  SG_ Rpm : 24|16@1+ (0.125,0) [0|8031.875] "rpm" ECU
@@ -128,18 +118,21 @@ def test_frames_equal_those_that_python_can_wrote(tmp_path, monkeypatch, kind):
         ),
         (
             "asc",
-            "base hex  timestamps relative\n 1.0 1 Statistic: D 0\n 0.5 1  100  Rx   d 2 0A FF\n 0.1 1 100 TxRq d 1 00\n",
+            "base hex  timestamps relative\n 1.0 1 Statistic: D 0\n 0.5 1  100  Rx   d 2 0A FF\n"
+            " 0.1 1 100 TxRq d 1 00\n",
         ),
         ("asc", " 1.500000 CANFD   1 Rx  100  Engine  1 0 2  2 0a ff   102203  133   303000 e0006659\n"),
         ("trc", ";\n     1)      1500  0100  2  0A FF\n"),
         (
             "trc",
-            ";$FILEVERSION=1.1\n  1)  1500.0  Rx  0100  2  0A FF \n  2)  1600.0  Warng FFFFFFFF  4  00 00 00 08 BUSHEAVY\n  3) 1700.0 Rx 0100 2 RTR\n",
+            ";$FILEVERSION=1.1\n  1)  1500.0  Rx  0100  2  0A FF \n"
+            "  2)  1600.0  Warng FFFFFFFF  4  00 00 00 08 BUSHEAVY\n  3) 1700.0 Rx 0100 2 RTR\n",
         ),
         ("trc", ";$FILEVERSION=1.3\n  1)  1500.000 1  Rx  0100 -  2    0A FF\n"),
         (
             "trc",
-            ";$FILEVERSION=2.0\n  1  1500.000 DT  0100 Rx 2  0A FF\n  2  1600.0 ER  Rx 04 00 02 00 00\n  3 1700.0 RR 0100 Rx 2\n",
+            ";$FILEVERSION=2.0\n  1  1500.000 DT  0100 Rx 2  0A FF\n"
+            "  2  1600.0 ER  Rx 04 00 02 00 00\n  3 1700.0 RR 0100 Rx 2\n",
         ),
     ],
 )

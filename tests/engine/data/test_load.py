@@ -64,7 +64,8 @@ def test_smap_ranges_are_inclusive_and_a_channel_listed_twice_gets_both(tmp_path
     for part in ("train", "test"):
         (tmp_path / part).mkdir()
         np.save(tmp_path / part / "P-2.npy", np.eye(10))
-    lines = 'chan_id,anomaly_sequences,num_values\nP-2,"[[2, 4]]",10\nA-1,"[[0, 9]]",10\nP-2,"[[3, 5], [8, 8]]",10\n'
+    lines = "chan_id,anomaly_sequences,num_values\n"
+    lines += 'P-2,"[[2, 4]]",10\nA-1,"[[0, 9]]",10\nP-2,"[[3, 5], [8, 8]]",10\n'
     write(tmp_path, lines, "labeled_anomalies.csv")
     assert spans(entity(tmp_path)) == [(2, 6), (8, 9)]
 

@@ -69,7 +69,8 @@ HEAD = "Time,Speed,RPM,Gear,Coolant\n"
 EXPORTS = {
     "torque": "GPS Time, Device Time, Speed (km/h), RPM(rpm), Gear, Coolant(°C)\n"
     + body(lambda row: at("%a %b %d %H:%M:%S GMT+01:00 %Y,")(row) + at("%d-%b-%Y %H:%M:%S.%f", -3)(row)),
-    "motec": '"Format","MoTeC CSV File",,,"Workbook",""\n"Log Date","04/03/2026",,,"Origin Time","0.000","s"\n'
+    "motec": '"Format","MoTeC CSV File",,,"Workbook",""\n'
+    '"Log Date","04/03/2026",,,"Origin Time","0.000","s"\n'
     '"Sample Rate","10.000","Hz",,"End Time","24.0","s"\n"Beacon Markers","3.1 9.2"\n\n\n'
     '"Time","Speed","RPM","Gear","Coolant"\n"s","km/h","rpm","","C"\n\n\n' + body(number='"{}"'.format),
     "aim": '"Format","AIM CSV File"\n"Time","10:22:01"\n"Beacon Markers","3","9","12","20"\n\n'
@@ -167,6 +168,8 @@ def test_any_dialect_gives_back_the_numbers(tmp_path_factory, marks, encoding, l
         ("a,b,c\nerr,1,2\n1,2,3\n2,3,4\n3,4,5\n", "line 2: column 'a' holds 'err'"),
         ("Time,a\n0,1\n,2\n2,3\n", "line 3 has values, but no time"),
         ("a,b\n1_000,2\n3,4\n5,6\n", "'1_000'"),
+        ("a,b\n900,2\n5k,4\n", "other cells have no unit"),
+        ("a,b\n900,2\n800,2\n5-,4\n", "not a number"),
         ("a,b\n12 V,2\n900 mV,4\n", "other cells are in V"),
         ("Time,car_id,a\n" + "".join(f"{row // 2},{row % 2},{row}\n" for row in range(20)), "'car_id'"),
         ("Time,ID,DLC,Data\n0,123,2,0011\n1,124,2,0012\n", "raw CAN frames"),
@@ -198,6 +201,7 @@ def test_what_could_be_misread_is_refused(tmp_path, text, words):
         ("Time,Injection time,T [°C]\n0,3,80\n1,2,81\n", {"Injection time": [3, 2], "T": [80, 81]}),
         ("a,b\n1,2\ninf,1e39\n3,4\n", {"a": [1, 1, 3], "b": [2, 2, 4]}),
         ("Time,Name,Value\n0,RPM,1\n1,rpm,2\n2,RPM,3\n", {"RPM": [1, 2, 3]}),
+        ("T,d\n80,1\n80,2\n81,3\n", {"T": [80, 80, 81], "d": [1, 2, 3]}),
         ("t,what,x\n0,a,1\n0,b,2\n1,a,3\n1,b,4\n", {"a": [1, 3], "b": [2, 4]}),
     ],
 )
@@ -226,7 +230,8 @@ def test_file_names_stay_literal(tmp_path, name):
 
 def test_parquet_keeps_its_types(tmp_path):
     duckdb.sql(
-        "SELECT TIMESTAMP '2026-03-04' + to_milliseconds((Time * 1000)::INT) AS \"when\", Speed::DECIMAL(9, 2) AS Speed, "
+        "SELECT TIMESTAMP '2026-03-04' + to_milliseconds((Time * 1000)::INT) AS \"when\", "
+        "Speed::DECIMAL(9, 2) AS Speed, "
         f"RPM, Gear, Coolant, Label::BOOLEAN AS Label, 'x' AS note FROM '{INPUTS / 'same-clean.csv'}'"
     ).write_parquet(str(tmp_path / "plain.parquet"))
     found = entity((tmp_path / "plain.parquet").rename(tmp_path / "a[1]*.parquet"))
