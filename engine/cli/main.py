@@ -28,13 +28,13 @@ COMMANDS = {
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}.", f"See `{self.prog} --help`.")
 
 
 def _dispatch(argv: Sequence[str]) -> int:
-    parser = _Parser(prog="engine", description="Pick an anomaly detector that fits an ECU.")
+    parser = Parser(prog="engine", description="Pick an anomaly detector that fits an ECU.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
