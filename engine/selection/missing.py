@@ -72,14 +72,18 @@ def cells(grid: Grid, missing: Iterable[Missing]) -> list[Cell]:
 
 
 def estimate_s(grid: Grid, missing: Iterable[Missing]) -> float:
+    return sum(estimates_s(grid, missing))
+
+
+def estimates_s(grid: Grid, missing: Iterable[Missing]) -> list[float]:
     estimator, fitted = Estimator(), set()
     for config, seconds in zip(grid.configs, mean(grid["work_s"]).tolist(), strict=True):
         if not np.isnan(seconds):
             estimator.observe(config, seconds)
             fitted.add(_model(config))
-    return sum(
+    return [
         estimator.seconds(gap.config, _model(gap.config) not in fitted) * len(gap.entities) for gap in missing
-    )
+    ]
 
 
 def _model(config: Config) -> tuple[str, str, float]:
