@@ -124,7 +124,8 @@ def _own_rows(
     times = times[np.diff(times, append=np.inf) > 0]
     steps = np.diff(times, append=np.inf)
     inner = steps[steps <= gap] / period
-    if not len(inner) or (np.abs(inner - 1) < 0.55).mean() < 0.7 or (inner < 0.45).mean() > 0.05:
+    usual = inner[np.abs(inner - 1) < 0.55]
+    if len(usual) <= 0.7 * len(inner) or abs(usual.mean() - 1) > 0.03 or (inner < 0.45).mean() > 0.05:
         return None
     repeats = np.where(steps > gap, 1, np.maximum(np.round(steps / period - 0.2), 1)).astype(np.intp)
     _check_size(samples, repeats.sum())

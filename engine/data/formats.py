@@ -46,6 +46,8 @@ def read_table(path: Path) -> Table:
         raise UserError(
             f"{path} is a workbook or an archive.", "Save the sheet as CSV, or unpack the archive."
         )
+    if suffix_of(path) == ".dbc":
+        raise UserError(f"{path} describes a bus, but holds no data.", "Give the log, and this as --dbc.")
     with _whole(path):
         return _TABLES.get(suffix_of(path), read_delimited)(path)
 

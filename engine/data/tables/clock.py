@@ -41,7 +41,10 @@ def unit_of(column: Column) -> float | None:
 
 
 def _counted(table: Table, column: Column) -> Timeline:
-    numbers = read_numbers(table, column, {})
+    try:
+        numbers = read_numbers(table, column, {})
+    except UserError as error:
+        raise UserError(error.problem, "Correct the time or delete the line.") from error
     if numbers is None or np.isinf(numbers[0]).any() or np.isnan(numbers[0]).all():
         raise UserError(
             f"{table.cell(column, int(np.argmax(column.filled)))}, which is not a time.",
@@ -58,7 +61,7 @@ def _counted(table: Table, column: Column) -> Timeline:
     if not unit and in_days and _SPREADSHEET_YEARS[0] < first < _SPREADSHEET_YEARS[1]:
         seconds = np.round((values - SPREADSHEET_UNIX_DAY) * DAY_S, 3)
         return Timeline(column, seconds, Clock(origin=0.0), "as a spreadsheet's days")
-    remark = "" if unit else f"as seconds; head it '{column.name} [ms]' if it counts milliseconds"
+    remark = "" if unit or step < 1 else f"as seconds; head it '{column.name} [ms]' if it counts milliseconds"
     return Timeline(column, values * (unit or 1), Clock(unit or 1.0), remark)
 
 

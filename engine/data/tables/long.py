@@ -42,8 +42,11 @@ def find_long(columns: list[Column]) -> Long | None:
             return None
         name, value = rest
         alternates = 2 * (name.cells[1:] != name.cells[:-1]).sum() > len(name.cells)
-        if not alternates or not all(cell[:1].isalpha() for cell in name.cells[:100]):
+        recur = 2 * len(set(name.cells)) <= len(name.cells)
+        if not (alternates and recur) or not all(cell[:1].isalpha() for cell in name.cells[:100]):
             return None
+    elif len(columns) > 2 + bool(unit) and (name.cells == name.cells[0]).all():
+        return None
     return Long(name, value, unit, [column for column in columns if column not in (name, value, unit)])
 
 

@@ -70,7 +70,7 @@ def _is_key(column: Column) -> bool:
     if not column.is_text:
         return is_headed(column, _ID_HEADING)
     texts = set(column.cells) - {""}
-    return 4 * len(texts) < len(column.cells) and not any(map(is_number, texts))
+    return 4 * len(texts) < len(column.cells) and not all(map(is_number, texts))
 
 
 def spread(samples: Samples, table: Table, columns: Sequence[Column], times: Seconds) -> Seconds:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import chain, repeat, zip_longest
 from pathlib import Path
 
 from engine.data.names import clock_stem, is_unit
@@ -156,6 +156,15 @@ def _first_data_line(path: Path, rows: dict[int, Cells], body: _Body) -> int:
     return first if names < first else next((line for line in data if line > names), first)
 
 
+def _names(above: dict[int, Cells], heading: int) -> Cells:
+    """VCDS gives the clock's name on one line, and the signals' names on the line above it."""
+    upper = above.get(heading - 1, [])
+    if upper[:1] != [""]:
+        return above[heading]
+    pairs = zip(above[heading], chain(upper, repeat("")), strict=False)
+    return [f"{more} {name}".strip() if name[:1] in ("", "(") else name for name, more in pairs]
+
+
 def find_shape(path: Path, lines: Sequence[str]) -> Shape:
     lines = lines or [""]
     content = [
@@ -187,7 +196,7 @@ def find_shape(path: Path, lines: Sequence[str]) -> Shape:
         separator,
         first,
         body.width,
-        [] if heading is None else above[heading],
+        [] if heading is None else _names(above, heading),
         units,
         _decimal(
             [rows[at] for at in (*[at for at in plain if at >= first][:_SAMPLE_ROWS], *sample)], separator

@@ -172,6 +172,8 @@ def test_any_dialect_gives_back_the_numbers(tmp_path_factory, marks, encoding, l
         ("a,b\n900,2\n800,2\n5-,4\n", "not a number"),
         ("a,b\n12 V,2\n900 mV,4\n", "other cells are in V"),
         ("Time,car_id,a\n" + "".join(f"{row // 2},{row % 2},{row}\n" for row in range(20)), "'car_id'"),
+        ("Time,x,Unit\n" + "".join(f"{row},5,km/h\n{row},900,1/min\n" for row in range(9)), "'Unit'"),
+        ("Time,a\n0,1\n1,2\nTotal,3\n", "'Total', which is not a number. Correct the time"),
         ("Time,ID,DLC,Data\n0,123,2,0011\n1,124,2,0012\n", "raw CAN frames"),
         ("Time,Signal,Value,Unit\n0,v,1,km/h\n1,v,2,mph\n", "both km/h and mph"),
         ("a,Label\n1,-1\n2,1\n", "unclear which rows are faults"),
@@ -202,6 +204,12 @@ def test_what_could_be_misread_is_refused(tmp_path, text, words):
         ("a,b\n1,2\ninf,1e39\n3,4\n", {"a": [1, 1, 3], "b": [2, 2, 4]}),
         ("Time,Name,Value\n0,RPM,1\n1,rpm,2\n2,RPM,3\n", {"RPM": [1, 2, 3]}),
         ("T,d\n80,1\n80,2\n81,3\n", {"T": [80, 80, 81], "d": [1, 2, 3]}),
+        ("Time,a,b\n0,1,\n1,,2\n2,3,\n3,,4\n4,5,\n", {"a": [3, 5], "b": [2, 4]}),
+        ("Time,Channel,Value,v\n0,1,5,3\n1,1,6,2\n", {"Channel": [1, 1], "Value": [5, 6], "v": [3, 2]}),
+        (
+            ",,Rpm,Load\nMarker,TIME,(G28),\n,STAMP,/min,%\n,0,8,2\n,1,7,3\n",
+            {"Rpm (G28)": [8, 7], "Load": [2, 3]},
+        ),
         ("t,what,x\n0,a,1\n0,b,2\n1,a,3\n1,b,4\n", {"a": [1, 3], "b": [2, 4]}),
     ],
 )
