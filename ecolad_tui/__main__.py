@@ -1,0 +1,3 @@
+from ecolad_tui.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,102 @@
+"""The application: themes, help, the command palette and quitting. The work is in `Workbench`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.screen import Screen
+
+from ecolad_tui import background, engine_command
+from ecolad_tui.asked import Asked, recall, remember
+from ecolad_tui.dialogs.asking import Confirm, Reader
+from ecolad_tui.look import DARK, LIGHT, key, lines, plain
+from ecolad_tui.workbench import Workbench
+from store.errors import UserError
+
+
+class EcoladApp(App[UserError]):
+    """Exits with an error if a preset names a dataset or host that the store does not have.
+
+    `detectors` are those that the demo and added recordings are evaluated with; empty means the defaults.
+    """
+
+    TITLE = "ecolad"
+    CSS_PATH = "app.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (130, "wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "short"), (36, "tall")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("q", "quit", "Quit", "quit"),
+        key("ctrl+t", "other_theme", "Switch between dark and light"),
+    ]
+
+    def __init__(
+        self,
+        db: Path,
+        presets: Mapping[str, str] | None = None,
+        demo: bool = False,
+        detectors: tuple[str, ...] = (),
+    ) -> None:
+        super().__init__()
+        # Anything that moves on its own would take time from the timed passes.
+        self.animation_level = "none"
+        presets = presets or {}
+        asked, theme = recall(db)
+        if "threads" in presets and "ecu" not in presets and presets["threads"] != asked.threads:
+            asked = replace(asked, ecu=Asked.ecu)
+        for own in (DARK, LIGHT):
+            self.register_theme(own)
+        self.theme = LIGHT.name if theme == LIGHT.name else DARK.name
+        insist = frozenset(() if demo else presets.keys() & {"dataset", "host"})
+        self.bench = Workbench(db, replace(asked, **presets), insist, demo, detectors)
+
+    def get_default_screen(self) -> Screen[Any]:
+        return self.bench
+
+    def on_unmount(self) -> None:
+        for lane in background.LANES:
+            lane.drop_waiting()
+        engine_command.stop()
+        if self.bench.situation:
+            remember(self.bench.db, self.bench.situation.asked, self.theme)
+
+    async def action_quit(self) -> None:
+        if not self.bench.launcher.active or self.screen.id == "quitting":
+            self.exit()
+            return
+        question = (
+            "An evaluation is running. Quitting stops it; finished runs are kept, and it can be resumed."
+        )
+        confirm = Confirm("Quit?", question, "Quit")
+        confirm.id = "quitting"
+        self.push_screen(confirm, lambda sure: self.exit() if sure else None)
+
+    def action_other_theme(self) -> None:
+        self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+
+    def action_help(self) -> None:
+        panes = self.bench.focused.ancestors_with_self if self.bench.focused else []
+        about = next((about for pane in panes if (about := getattr(pane, "HELP", None))), "")
+        keys = (
+            Content.assemble(plain(f"{self.get_key_display(binding):>6}  ", "bold $primary"), plain(summary))
+            for summary, (_, binding) in self._commands().items()
+        )
+        self.push_screen(Reader("Help", lines(plain(about), plain("\nKeys", "bold"), *keys)))
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        if screen is self.bench:
+            for summary, (node, binding) in self._commands().items():
+                action = partial(self.run_action, binding.action, node)
+                yield SystemCommand(summary, f"Key: {self.get_key_display(binding)}", action)
+
+    def _commands(self) -> dict[str, tuple[Any, Binding]]:
+        """What can be done now, by its summary: the focused pane's own keys first."""
+        commands: dict[str, tuple[Any, Binding]] = {}
+        for node, binding, enabled, _ in self.bench.active_bindings.values():
+            if enabled and binding.tooltip:
+                commands.setdefault(binding.tooltip, (node, binding))
+        return commands

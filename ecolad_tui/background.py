@@ -1,0 +1,88 @@
+"""Work off the interface's thread. A job never touches a widget: its outcome is posted as a message.
+
+Textual's thread workers cannot be stopped and are waited for on exit, so one would start for every key
+press, and a locked store would hold up quitting. A lane runs only the newest job of each kind.
+"""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from textual.dom import DOMNode
+
+from engine.text import printable
+from store.errors import UserError
+
+T = TypeVar("T")
+
+
+def post(node: DOMNode, handler: Callable[..., object], *values: object) -> None:
+    """From any thread, has `node` call `handler` in its own turn. Nothing happens once the app has closed."""
+    with suppress(RuntimeError):
+        node.call_later(handler, *values)
+
+
+def warn(node: DOMNode, error: UserError) -> None:
+    node.app.notify(printable(str(error)), severity="error", timeout=10, markup=False)
+
+
+def _crash(error: Exception) -> None:
+    raise error
+
+
+class Lane:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._waiting: dict[object, Callable[[], None]] = {}
+        self.busy = False
+
+    def submit(
+        self,
+        node: DOMNode,
+        job: Callable[[], T],
+        done: Callable[[T], Any],
+        failed: Callable[[UserError], Any] | None = None,
+    ) -> None:
+        """Replaces a job with the same `done` that has not started yet."""
+
+        def run() -> None:
+            try:
+                post(node, done, job())
+            except UserError as error:
+                post(node, failed or partial(warn, node), error)
+            except Exception as error:  # A bug: let it surface in the app, not die with this thread.
+                post(node, _crash, error)
+
+        with self._lock:
+            self._waiting[done] = run
+            if not self.busy:
+                self.busy = True
+                threading.Thread(target=self._work, daemon=True).start()
+
+    def drop_waiting(self) -> None:
+        with self._lock:
+            self._waiting.clear()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._waiting:
+                    self.busy = False
+                    return
+                run = self._waiting.pop(next(iter(self._waiting)))
+            run()
+
+
+THINKING = Lane()
+"""For what is in memory. It never waits for a lock."""
+READING = Lane()
+"""For the store's file."""
+COMMANDS = Lane()
+"""For `engine` subprocesses that end on their own."""
+LANES = (THINKING, READING, COMMANDS)
+
+
+def busy() -> bool:
+    return any(lane.busy for lane in LANES)

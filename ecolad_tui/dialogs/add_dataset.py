@@ -1,0 +1,182 @@
+"""How to read a recording, with a preview of what that gives."""
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
+from textual.timer import Timer
+from textual.widgets import Button, Checkbox, Input, Static
+
+from ecolad_tui import engine_command
+from ecolad_tui.background import COMMANDS
+from ecolad_tui.dialogs.asking import Dialog, entry, labelled
+from ecolad_tui.dialogs.files import FilePicker
+from ecolad_tui.look import MUTED, lines, plain
+from engine import text
+from engine.cli.main import Parser
+from engine.cli.reading import add_reading_arguments, read_options, source_of
+from engine.data.source import Source
+from store.errors import UserError
+
+_FILES = {
+    "dbc": ("DBC", "for a bus log"),
+    "labels": ("Fault times", "start, end table"),
+    "train": ("Train on", "a part of this"),
+}
+_WORDS = {
+    "name": ("Name", "as the file"),
+    "label": ("Label column", "found by name"),
+    "time": ("Time column", "found by name"),
+    "rate": ("Rate, Hz", "fastest signal"),
+    "signals": ("Signals", "all; or WS_*,RPM"),
+    "exclude": ("Exclude", "none"),
+}
+_BUS_LOGS = (".blf", ".asc", ".trc", ".log", ".candump")
+
+
+@dataclass(frozen=True)
+class Addition:
+    source: Source
+    name: str
+
+
+class AddDataset(Dialog[Addition]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+r", "accept", "Evaluate")]
+    AUTO_FOCUS = "#accept"
+
+    def __init__(self, path: Path, existing: list[str]) -> None:
+        super().__init__()
+        self._path, self._existing = path, existing
+        self._read: tuple[list[str], dict[str, Any]] | None = None
+        self._requested: list[str] | None = None
+        self._timer: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        is_log = any(suffix.lower() in _BUS_LOGS for suffix in self._path.suffixes)
+        beside = list(self._path.parent.glob("*.[dD][bB][cC]")) if is_log else []
+        with self.frame(f"Add {self._path.name}", "tab next · ctrl+r evaluate · esc cancel"), Horizontal():
+            with Vertical(id="form"):
+                for flag, (name, hint) in _FILES.items():
+                    value = str(beside[0]) if flag == "dbc" and len(beside) == 1 else ""
+                    browse = Button("…", compact=True, action=f"screen.browse('{flag}')")
+                    yield labelled(name, entry(value, hint, id=flag), browse)
+                for flag, (name, hint) in _WORDS.items():
+                    yield labelled(name, entry("", hint, id=flag))
+                yield Checkbox("Inject faults (it has no labels)", id="inject", compact=True)
+                yield Checkbox("Fit one model for all entities", id="pooled", compact=True)
+                yield self.buttons("Evaluate")
+            with VerticalScroll(id="preview"):
+                yield Static()
+
+    def on_mount(self) -> None:
+        self.query_one("#dbc", Input).action_end()
+        self._inspect()
+
+    def on_unmount(self) -> None:
+        engine_command.stop("inspect")
+
+    def on_input_changed(self) -> None:
+        if self._timer:
+            self._timer.stop()
+        self._timer = self.set_timer(0.6, self._inspect)
+
+    def on_checkbox_changed(self) -> None:
+        self._inspect()
+
+    def action_browse(self, flag: str) -> None:
+        def chosen(path: Path | None) -> None:
+            if path:
+                field = self.query_one(f"#{flag}", Input)
+                field.value = f"{field.value},{path}" if flag == "dbc" and field.value else str(path)
+                field.action_end()
+
+        suffix = ".dbc" if flag == "dbc" else ""
+        self.app.push_screen(FilePicker(_FILES[flag][0], self._path.parent, suffix, flag == "train"), chosen)
+
+    def action_accept(self) -> None:
+        if not self._read or self._read[0] != self._flags():
+            self.notify("The recording has not been read with these options. See the preview.", timeout=3)
+            return
+        parser = Parser()
+        add_reading_arguments(parser)
+        source = source_of(str(self._path), read_options(parser.parse_args(self._read[0])))
+        self.dismiss(Addition(source, self._value("name") or self._read[1]["dataset"]))
+
+    def _value(self, flag: str) -> str:
+        return self.query_one(f"#{flag}", Input).value.strip()
+
+    def _flags(self) -> list[str]:
+        flags = [
+            f"--{flag}={value}" for flag in _FILES | _WORDS if flag != "name" and (value := self._value(flag))
+        ]
+        switches = {"inject": "--inject", "pooled": "--fit=pooled"}
+        return flags + [flag for box, flag in switches.items() if self.query_one(f"#{box}", Checkbox).value]
+
+    def _inspect(self) -> None:
+        flags = self._flags()
+        if flags != self._requested:
+            self._requested, self._read = flags, None
+            self._say(plain("Reading…", MUTED))
+            engine_command.stop("inspect")
+            COMMANDS.submit(self, partial(_inspect, self._path, flags), self._inspected)
+        elif self._read:
+            self._inspected(self._read)
+
+    def _inspected(self, outcome: tuple[list[str], dict[str, Any] | UserError]) -> None:
+        flags, found = outcome
+        if flags != self._requested:
+            return
+        if isinstance(found, UserError):
+            self._say(plain(found, "$error"))
+            return
+        self._read = flags, found
+        name = self._value("name") or found["dataset"]
+        taken = f"The store has a dataset {name}: this replaces it, unless you give another name.\n"
+        self._say(lines(*[plain(taken, "$warning")] * (name in self._existing), _preview(found)))
+
+    def _say(self, content: Content) -> None:
+        self.query_one("#preview Static", Static).update(content)
+
+
+def _inspect(path: Path, flags: list[str]) -> tuple[list[str], dict[str, Any] | UserError]:
+    try:
+        return flags, json.loads(engine_command.run("inspect", str(path), "--json", *flags))
+    except UserError as error:
+        return flags, error
+
+
+def _preview(found: dict[str, Any]) -> Content:
+    entities, first = found["entities"], found["entities"][0]
+    rows, faults = (sum(entity[key] or 0 for entity in entities) for key in ("rows", "events"))
+    size = f"{text.count(len(first['signals']), 'signal')}, {text.count(rows, 'row')}"
+    size += f" at {text.number(first['rate_hz'])} Hz" if first["rate_hz"] else ""
+    size += f", {len(entities)} entities" if len(entities) > 1 else ""
+    origin = {"given": "labelled"}.get(found["label_origin"], found["label_origin"])
+    if origin == "none":
+        labels = plain(
+            "No labels, so only speed can be judged. Inject faults to rank by quality.", "$warning"
+        )
+    else:
+        labels = plain(text.count(faults, f"{origin} fault"), "$success")
+    signals = (
+        Content.assemble(
+            plain(signal["name"]),
+            plain(f"  {text.number(signal['min'])} to {text.number(signal['max'])} {signal['unit']}", MUTED),
+        )
+        for signal in first["signals"]
+    )
+    of_first = f" of {first['name']}" if len(entities) > 1 else ""
+    return lines(
+        plain(size, "bold"),
+        labels,
+        plain(f"\nSignals{of_first}", "bold $primary"),
+        *signals,
+        plain(f"\nNotes{of_first}", "bold $primary"),
+        *(plain(f"· {note}") for note in first["notes"]),
+    )

@@ -1,0 +1,76 @@
+"""What the six screens share."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.widgets import Input, Static
+
+from ecolad_tui.dialogs.asking import entry
+from ecolad_tui.situation import Situation
+from ecolad_tui.widgets.table import Table
+
+if TYPE_CHECKING:
+    from ecolad_tui.workbench import Workbench
+
+PAGE = 500
+"""The rows of a long table that are fetched at a time."""
+
+
+class View(Vertical):
+    """A screen. It is told of a new situation only while it is in front."""
+
+    table: Table
+    """The table that has the focus when the screen comes to the front."""
+
+    def __init__(self, bench: "Workbench", situation: Situation) -> None:
+        super().__init__()
+        self.bench, self.situation = bench, situation
+
+    def follow(self, situation: Situation) -> None:
+        self.situation = situation
+        self.reload()
+
+    def reload(self) -> None:
+        raise NotImplementedError
+
+
+class Search(Horizontal):
+    """A line for search words, which is there only while it is in use."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter,down", "leave", "done", priority=True),
+        Binding("escape", "clear", "clear"),
+    ]
+
+    def __init__(self, hint: str, table: Table) -> None:
+        super().__init__()
+        self.field, self._table = entry("", hint, id="search"), table
+
+    def compose(self) -> ComposeResult:
+        yield Static("/")
+        yield self.field
+
+    def begin(self) -> None:
+        self.display = True
+        self.screen.set_focus(self.field)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.display = bool(event.value) or self.field.has_focus
+
+    def action_leave(self) -> None:
+        self.screen.set_focus(self._table)
+        self.display = bool(self.field.value)
+
+    def action_clear(self) -> None:
+        self.field.value = ""
+        self.action_leave()
+
+
+def page_caption(offset: int, shown: int, total: int) -> str:
+    return f"{offset + 1:,} to {offset + shown:,} of {total:,} · , . turn the page" if total > shown else ""
+
+
+def turned(offset: int, pages: int, total: int) -> int:
+    return max(0, min(offset + pages * PAGE, (total - 1) // PAGE * PAGE))
