@@ -68,7 +68,7 @@ class Blobs:
         if not self.sound(name):
             raise StoreError(
                 f"{self.folder / name} is {'damaged' if self.has(name) else 'missing'}.",
-                f"Copy the folder {self.folder.name} along with the store, or evaluate again into a new --db.",
+                f"Copy the folder {self.folder.name} along with the store, or run again into a new --db.",
             )
         return self.folder / name
 

@@ -104,7 +104,7 @@ class StoreFile:
             ) from None
         if version > len(MIGRATIONS):
             raise StoreError(
-                f"{self.path} was written by a newer ecolad (format {version}; this one reads {len(MIGRATIONS)}).",
+                f"{self.path} is from a newer ecolad (format {version}; this one reads {len(MIGRATIONS)}).",
                 "Upgrade ecolad, or give another --db.",
             )
         return version

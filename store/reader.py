@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
-
 from store.errors import UserError
 from store.file import StoreFile
 from store.records import AuditEvent, DatasetRecord, EntityRecord, Run, Status
-from store.sql import Connection, column, fetch
+from store.sql import Connection, as_json, column, fetch
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ def _rows(file: StoreFile, query: str, keys: Sequence[str]) -> list[tuple[str, s
     if not file.exists():
         return []
     with file.reading() as connection:
-        return connection.execute(query, [msgspec.json.encode(keys).decode()]).fetchall()
+        return connection.execute(query, [as_json(keys)]).fetchall()
 
 
 def audit(
@@ -81,15 +79,21 @@ def audit(
     dataset: str | None = None,
     event: str | None = None,
     search: str | None = None,
+    of_note: Sequence[str] | None = None,
     limit: int | None = None,
     offset: int = 0,
 ) -> AuditPage:
-    """Matching events, the newest first. `run` is the start of a run id; `search` ignores case."""
+    """Matching events, the newest first. `run` is the start of a run id; `search` ignores case.
+
+    `of_note` keeps only the events about the data, about failures, and about these runs.
+    """
+    noted = None if of_note is None else as_json(of_note)
     filters = {
         "starts_with(run_id, ?)": run,
         "dataset = ?": dataset,
         "event = ?": event,
         "contains(lower(concat_ws(' ', run_id, event, detail)), lower(?))": search,
+        "(run_id IS NULL OR event = 'failed' OR run_id IN (SELECT unnest(?::JSON::VARCHAR[])))": noted,
     }
     where = " AND ".join(["true", *(condition for condition, value in filters.items() if value)])
     values = [value for value in filters.values() if value]

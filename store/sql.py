@@ -36,8 +36,10 @@ def insert(connection: Connection, table: str, records: Sequence[object]) -> Non
     """All records in one statement, by way of JSON, which also turns a NaN into NULL."""
     if records:
         types = {name: kind for name, kind, *_ in connection.execute(f"DESCRIBE {table}").fetchall()}
-        shape = literal(msgspec.json.encode([types]).decode())
-        connection.execute(
-            f"INSERT INTO {table} SELECT record.* FROM (SELECT unnest(from_json_strict(?, {shape})) AS record)",
-            [msgspec.json.encode(records).decode()],
-        )
+        shape = literal(as_json([types]))
+        rows = f"SELECT unnest(from_json_strict(?, {shape})) AS record"
+        connection.execute(f"INSERT INTO {table} SELECT record.* FROM ({rows})", [as_json(records)])
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

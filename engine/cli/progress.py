@@ -15,7 +15,8 @@ def follow(session: Session) -> Progress:
     progress = Progress(0, 0, 0, 0)
     try:
         for progress in session.run():
-            count = f"[{progress.done:>{len(str(progress.total))}}/{progress.total}, {time_left(progress.left_s)} left]"
+            done = str(progress.done).rjust(len(str(progress.total)))
+            count = f"[{done}/{progress.total}, {time_left(progress.left_s)} left]"
             if live:
                 sys.stderr.write("\r\x1b[K")
             if progress.message:

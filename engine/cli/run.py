@@ -82,7 +82,8 @@ def run(args: argparse.Namespace) -> int:
     with closing(_executor(args.scheduler)) as executor:
         session = Session(order, executor)
         plan = session.plan
-        outline = f"{text.count(plan.runs, 'run')} to do, about {time_left(session.left_s)}; {plan.done:,} done before."
+        to_do = f"{text.count(plan.runs, 'run')} to do, about {time_left(session.left_s)}"
+        outline = f"{to_do}; {plan.done:,} done before."
         if args.dry_run:
             _print_plan(session, outline, args.json)
             return 0
@@ -120,9 +121,8 @@ def _print_plan(session: Session, outline: str, as_json: bool) -> None:
 def _print_next_steps(session: Session, failed: int) -> None:
     db = [] if session.order.db == "runs.duckdb" else ["--db", session.order.db]
     if failed:
-        say(
-            f"`{shlex.join(['engine', 'audit', '--event', 'failed', *db])}` says why; --retry-failed tries again."
-        )
+        audit = shlex.join(["engine", "audit", "--event", "failed", *db])
+        say(f"`{audit}` says why; --retry-failed tries again.")
     for taken in session.intakes:
         rate = max(entity.rate_hz or 0 for entity in taken.entities)
         question = ["--dataset", taken.dataset.name, "--tau", f"{rate or 500:g}", "--threads", "1", *db]

@@ -67,10 +67,9 @@ def _print(found: Answer, db: str) -> None:
     for line in wording.details(found):
         say(line)
     if found.missing:
-        where = "" if missing.can_run_here(grid) else f" on {grid.host}"
-        say(
-            f"To make the missing runs{where}: {missing.command_for_missing(grid, found.question.threads, db)}"
-        )
+        there = missing.command_for_missing(grid, found.question.threads, db)
+        how = "Add --run-missing" if missing.can_run_here(grid) else f"On {grid.host}, run `{there}`"
+        say(f"{how} to make the missing runs.")
     if best := found.recommendation:
         first, *others = grid.run_ids(best.index).items()
         more = f" (for {first[0]}; --json lists the other {len(others)})" if others else ""

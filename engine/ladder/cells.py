@@ -18,7 +18,7 @@ _PROTOCOL_VERSION = 1
 
 @dataclass(frozen=True, order=True)
 class Config:
-    """What a fleet ships. `overrides` is the JSON of the baseline parameters that differ from the defaults."""
+    """What a fleet ships. `overrides` is JSON: the baseline parameters that differ from the defaults."""
 
     detector: str
     overrides: str = NO_OVERRIDES

@@ -37,7 +37,7 @@ def without_held_out(train: Part) -> Part:
 
 
 def held_out_scores(scorer: "Scorer", train: Part) -> NDArray[np.float64]:
-    """The held-out rows' scores. The rows before a block fill its first windows, as they would in a stream."""
+    """The held-out rows' scores. The rows before a block fill its first windows, as in a stream."""
     held, history = held_out_rows(len(train.rows)), scorer.window + scorer.smooth - 2
     scores = [np.empty(0)]
     for segment, (first, last) in zip(train.segments, train.bounds, strict=True):

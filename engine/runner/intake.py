@@ -1,4 +1,4 @@
-"""Brings a source into the store. Files are decoded once: later runs use the stored rows until they change."""
+"""Brings a source into the store. Files are decoded once: its rows are reused until they change."""
 
 import hashlib
 from dataclasses import dataclass, field

@@ -96,7 +96,7 @@ def _fit_bytes(job: Job) -> float:
     return _WORKER_BYTES + _BYTES_PER_VALUE * entity.train_rows * len(signals_of(entity))
 
 
-def _changes(task: Task) -> list[Change]:
+def changes_of(task: Task) -> list[Change]:
     config, rows = task.cell.config, task.entity.train_rows
     detector = registry.find(config.detector)
     rows -= 0 if detector.refit else int(held_out_rows(rows).sum())
@@ -126,10 +126,10 @@ class _Bench:
                     last = self._alone(worker, self._work(Step.MEASURE, task, used.fitted))
         end: Measured | Stopped | None = last.measured or last.stopped
         assert end
-        return outcome(job, task, _changes(task), fit.fitted, used.fitted, end)
+        return outcome(job, task, changes_of(task), fit.fitted, used.fitted, end)
 
     def _work(self, step: Step, task: Task, fitted: Fitted | None = None) -> Work:
-        return Work(step, self._folder, task, _changes(task), task.cell.config.threads, fitted)
+        return Work(step, self._folder, task, changes_of(task), task.cell.config.threads, fitted)
 
     def _beside_others(self, works: list[Work]) -> list[Reply]:
         caps = [work.threads for work in works]

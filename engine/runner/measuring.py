@@ -92,7 +92,7 @@ def measure(work: Work) -> Measured:
 
 
 def _loader(work: Work, fitted: Fitted) -> tuple[Callable[[], WindowScores], Path | None]:
-    """Starts the runtime's libraries, whose own memory does not count, and gives the call that loads the model."""
+    """Starts the libraries, whose own memory does not count, and gives the call that loads the model."""
     config = work.task.cell.config
     if config.runtime == Runtime.PYOD:
         return _live.pop, None

@@ -81,7 +81,7 @@ class Stopped:
 
 @dataclass(frozen=True)
 class Reply:
-    """One of the fields is set. `abort` is a fault of the store and not of the run: a problem and its remedy."""
+    """One of the fields is set. `abort` is a fault of the store, not of the run: problem and remedy."""
 
     fitted: Fitted | None = None
     measured: Measured | None = None

@@ -3,6 +3,7 @@
 This file needs only NumPy and ONNX Runtime. ecolad times it, judges its scores and exports it unchanged.
 """
 
+import hashlib
 import json
 import os
 from collections import deque
@@ -89,7 +90,7 @@ class Scorer:
     @classmethod
     def load(cls, folder: str | Path, threads: int | None = None, provider: str = CPU) -> "Scorer":
         """The scorer of an exported folder, by default on the threads that it was measured with."""
-        manifest = json.loads(Path(folder, "manifest.json").read_bytes())
+        manifest = read_manifest(folder, "model.onnx")
         model = OnnxModel(str(Path(folder, "model.onnx")), threads or manifest["threads"], provider)
         shape = {key: manifest[key] for key in ("window", "delay", "smooth", "chunk")}
         return cls(model, len(manifest["signals"]), **shape)
@@ -141,6 +142,34 @@ class Scorer:
         values = _moving_mean(values, self.delay + 1)
         scores[-len(values) :] = _moving_mean(values, self.smooth)[: len(values)]
         return scores
+
+
+def read_manifest(folder: str | Path, *files: str) -> dict[str, Any]:
+    """An export's manifest. Raises ValueError unless it, and the named files, are as they were exported."""
+    path = Path(folder, "manifest.json")
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        checksums = manifest["sha256"]
+        sound = checksums["manifest.json"] == manifest_checksum(manifest)
+        damaged = [] if sound else [path]
+        for name in files:
+            if hashlib.sha256(Path(folder, name).read_bytes()).hexdigest() != checksums[name]:
+                damaged.append(Path(folder, name))
+    except OSError as error:
+        raise ValueError(f"cannot read {error.filename}: {error.strerror}") from error
+    except KeyError as error:
+        raise ValueError(f"{path} lacks the key {error}") from error
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from error
+    if damaged:
+        raise ValueError(f"{damaged[0]} is damaged or was edited: its checksum is not the exported one")
+    return manifest
+
+
+def manifest_checksum(manifest: dict[str, Any]) -> str:
+    """Of what decides the scores. The threshold, among others, may be edited."""
+    fixed = [manifest[key] for key in ("format", "signals", "rate_hz", "window", "delay", "smooth", "chunk")]
+    return hashlib.sha256(json.dumps(fixed, sort_keys=True).encode()).hexdigest()
 
 
 def _moving_mean(values: NDArray[np.float64], span: int) -> NDArray[np.float64]:

@@ -44,7 +44,7 @@ class Capacity:
         return over | {"retraining": self.share <= 0}
 
     def allowed(self, question: Question) -> Flags:
-        return self.candidate & ~np.any(list(self.broken(question).values()), axis=0)
+        return np.asarray(self.candidate & ~np.any(list(self.broken(question).values()), axis=0))
 
 
 def capacity(grid: Grid, question: Question) -> Capacity:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,7 +63,7 @@ class Grid:
 
     def run_ids(self, index: int) -> dict[str, str]:
         """Per entity, this configuration's good run with the lowest seed."""
-        equal = vars(self.configs[index]) | {"status": "ok"}
+        equal: dict[str, Any] = vars(self.configs[index]) | {"status": "ok"}
         ids: dict[str, str] = {}
         for run in self.snapshot.runs(self.dataset.name, self.host, **equal):
             ids.setdefault(run.entity, run.run_id)

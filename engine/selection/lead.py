@@ -54,7 +54,7 @@ def lead(grid: Grid, accepted: Sequence[Row], feasible: Flags, metric: Metric) -
     weights = _resample(rng, len(judged)) / len(judged)
     if by_event:
         draws = np.zeros((len(accepted), RESAMPLES))
-        for weight, position in zip(weights, judged, strict=True):
+        for weight, position in zip(weights, judged.tolist(), strict=True):
             precision = grid.event_precision[position][indices]
             precision = np.where(feasible[indices, position, None], precision, grid.anomaly_rates[position])
             draws += weight * ((precision[0] - precision) @ _event_weights(rng, grid, position))

@@ -35,7 +35,7 @@ def missing_runs(grid: Grid, budget: int) -> list[Missing]:
     )
     names = np.array([entity.name for entity in grid.entities], dtype=object)
     index = {config: at for at, config in enumerate(grid.configs)}
-    complete = grid.ran.all(axis=1).tolist()
+    complete = np.asarray(grid.ran.all(axis=1)).tolist()
     found = []
     for detector, overrides, runtime in variants:
         for scale in LADDER_SCALES:

@@ -71,7 +71,7 @@ class Question:
 
     @property
     def memory_limit(self) -> float | None:
-        limits = (self.max_memory, self.ecu and self.ecu.memory_bytes)
+        limits = (self.max_memory, self.ecu.memory_bytes if self.ecu else None)
         return min((limit for limit in limits if limit is not None), default=None)
 
     def describe(self, with_target: bool = True) -> str:

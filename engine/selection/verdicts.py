@@ -98,8 +98,8 @@ def judge(grid: Grid, question: Question, capacity: Capacity) -> list[Row]:
     for index, count in enumerate(counts):
         if capacity.candidate[index]:
             row = Row(
-                index, grid.configs[index], grid.tiers[index], Verdict.FEASIBLE, bool(accepted[index]), "", (),
-                coverage[index], headroom[index], int(seeds[index]), noisy[index],
+                index, grid.configs[index], grid.tiers[index], Verdict.FEASIBLE, bool(accepted[index]),
+                "", (), coverage[index], headroom[index], int(seeds[index]), noisy[index],
                 **{name: values[index] for name, values in listed.items()},
             )  # fmt: skip
             over = [name for name, flags in broken.items() if flags[index]]
@@ -162,7 +162,8 @@ def _verdict(
         rate = f"{mark}{text.rate(row.wps)} windows/s is below τ = {text.rate(question.tau)}"
         return Verdict.TOO_SLOW, {"rate": rate + where(counts.ok - counts.fast)} | limits
     if counts.timely < needed:
-        late = f"{mark}p99 {text.micros(row.latency_p99_us)} misses the {text.duration(1 / question.tau)} deadline"
+        period = text.duration(1 / question.tau)
+        late = f"{mark}p99 {text.micros(row.latency_p99_us)} misses the {period} deadline"
         deadline = {"deadline": late + where(counts.fast - counts.timely)}
         if question.mode is Mode.STREAM or not limits:
             return Verdict.BATCH_ONLY, deadline | limits

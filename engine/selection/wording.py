@@ -30,7 +30,7 @@ def headline(answer: Answer) -> str:
                 else "no test part has both classes"
             )
             return f"{feasible}, but no recommendation: {why}. Add --labels, or --inject faults."
-        few = f"{text.count(grid.events, 'fault event')} {'is' if grid.events == 1 else 'are'} too few to rank by"
+        few = text.count(grid.events, "fault event is", "fault events are") + " too few to rank by"
         return f"{feasible}, but no recommendation: {few} (at least {FEWEST_EVENTS} are needed)."
     if answer.closest:
         closest = f"{answer.closest.config.label}: {answer.closest.reason}"
@@ -64,7 +64,8 @@ def basis(grid: Grid) -> str:
         else "one model fitted per entity"
     )
     caveat = " The labels are injected, not observed." if grid.label_origin is LabelOrigin.INJECTED else ""
-    return f"Based on {text.count(len(grid.entities), 'entity', 'entities')} with {faults}; assumes {fit}.{caveat}"
+    entities = text.count(len(grid.entities), "entity", "entities")
+    return f"Based on {entities} with {faults}; assumes {fit}.{caveat}"
 
 
 def _headroom(answer: Answer, best: Row) -> str:
@@ -108,7 +109,8 @@ def _lead(best: Row, lead: Lead | None) -> list[str]:
         name = cheapest.row.config.label
         name += ", the zscore baseline" if cheapest.row.config.detector == BASELINE else ""
         speed = f"p99 {text.micros(cheapest.row.latency_p99_us)} against {text.micros(best.latency_p99_us)}"
-        line = f"{first}Its lead is within noise ({evidence(cheapest)}): the cheapest as good is {name} ({speed})."
+        noise = f"Its lead is within noise ({evidence(cheapest)})"
+        line = f"{first}{noise}: the cheapest that is as good is {name} ({speed})."
     if (
         not is_baseline
         and "baseline" not in line

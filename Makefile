@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test test-slow lint benchmarks
+
+run: .venv/installed
+	$(BIN)/ecolad-tui --demo
+
+test: .venv/installed
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-slow: .venv/installed
+	$(BIN)/pytest -q -m slow
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# TSB-AD is only called, and its own pins would downgrade NumPy and torch.
+benchmarks: .venv/installed
+	$(BIN)/pip install --quiet --no-deps TSB-AD
+	$(BIN)/pip install --quiet -c constraints.txt -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[vehicle,cluster,dev]"
+	touch $@

@@ -1,0 +1,77 @@
+"""Checks an exported model against its test vectors on this machine, and times it.
+
+    python check.py [--provider NAME] [--out result.json]
+
+It needs only NumPy and ONNX Runtime. `engine calibrate` turns the result file into an ECU profile.
+The exit status is 0 if every score is equal, 1 if not, and 2 if the check could not run.
+"""
+
+import argparse
+import json
+import os
+import platform
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING or __package__:
+    from engine.runtime import scorer, timing
+else:
+    import scorer
+    import timing
+
+RTOL, ATOL = 1e-4, 1e-6
+
+
+def check(folder: Path, provider: str = scorer.CPU) -> dict[str, Any]:
+    manifest = scorer.read_manifest(folder, "vectors.npz", "scorer.py", "timing.py")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if manifest["threads"] > cores:
+        raise ValueError(
+            f"the model was measured on {manifest['threads']} threads, and only {cores} fit here"
+        )
+    model = scorer.Scorer.load(folder, provider=provider)
+    with np.load(folder / "vectors.npz") as vectors:
+        rows, expected = vectors["rows"], vectors["scores"]
+    found = np.array([model.step(row) for row in rows], dtype=np.float64)
+    model.end_segment()
+    timed, _ = timing.measure(model, [rows])
+    return {
+        "run_id": manifest["provenance"]["run_id"],
+        "detector": manifest["detector"],
+        "on_host": manifest["measured"],
+        "board": f"{platform.system()} {platform.machine()}, {cores} usable cores",
+        "provider": provider,
+        "threads": manifest["threads"],
+        "onnxruntime": sys.modules["onnxruntime"].__version__,
+        "vectors": len(rows),
+        "wrong_vectors": int(np.count_nonzero(~np.isclose(found, expected, RTOL, ATOL, equal_nan=True))),
+        "on_board": asdict(timed) | {"wps": timed.wps, "noisy": timed.noisy},
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Check this export's test vectors, and time it.")
+    parser.add_argument("--provider", default=scorer.CPU, help="an ONNX Runtime execution provider")
+    parser.add_argument("--out", type=Path, default=Path("result.json"), help="default: result.json")
+    args = parser.parse_args()
+    try:
+        result = check(Path(__file__).parent, args.provider)
+        args.out.write_text(json.dumps(result, indent=1) + "\n", encoding="utf-8")
+    except (ValueError, OSError, ArithmeticError) as error:
+        print(f"check.py: {error}", file=sys.stderr)
+        return 2
+    except KeyError as error:
+        print(f"check.py: manifest.json lacks the key {error}", file=sys.stderr)
+        return 2
+    timed, wrong = result["on_board"], result["wrong_vectors"]
+    print(f"{result['vectors'] - wrong} of {result['vectors']} test vectors are equal.")
+    print(f"{timed['wps']:,.0f} windows/s, p99 {timed['latency_p99_us']:,.1f} us. Wrote {args.out}.")
+    return 1 if wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
