@@ -49,8 +49,8 @@ NETWORKS = (
         Param("alpha", 0.5, "the first autoencoder's share of the score", minimum=0, maximum=1),
         steps=1500,
         batch=64,
-        rate=3e-3,
-        cost=4,
+        rate=1e-3,
+        cost=5,
     ),
     _network(
         "tranad",
@@ -64,7 +64,7 @@ NETWORKS = (
         steps=600,
         batch=32,
         rate=3e-3,
-        cost=10,
+        cost=8,
     ),
     _network(
         "omnianomaly",
@@ -77,7 +77,7 @@ NETWORKS = (
         steps=500,
         batch=16,
         rate=1e-2,
-        cost=10,
+        cost=12,
     ),
     _network(
         "gdn",
@@ -88,7 +88,7 @@ NETWORKS = (
         steps=1000,
         batch=64,
         rate=1e-2,
-        cost=5,
+        cost=3,
         min_signals=2,
     ),
     _network(
@@ -103,6 +103,6 @@ NETWORKS = (
         steps=600,
         batch=16,
         rate=3e-3,
-        cost=12,
+        cost=4.5,
     ),
 )
