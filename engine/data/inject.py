@@ -21,7 +21,9 @@ MILD = 2.0
 # Healthy rows before a fault, so that a detector's window is full and clear of the last fault.
 CLEARANCE = 100
 ANALOGUE_LEVELS = 16
-_TRIES = 200
+_TRIES, _NUDGE = 200, 0.013
+# Steps of the golden ratio spread any number of faults evenly over the segments, from any start.
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Kind(StrEnum):
@@ -79,11 +81,11 @@ def _sensors(rows: Rows) -> list[_Sensor]:
     return [sensor for sensor in varying if sensor.levels >= ANALOGUE_LEVELS] or varying
 
 
-def _place(bounds: NDArray[np.int64], length: int, rng: np.random.Generator) -> tuple[int, int]:
-    """A random range within one segment. Long segments are favoured, as they hold a whole fault."""
+def _place(bounds: NDArray[np.int64], length: int, share: float, rng: np.random.Generator) -> tuple[int, int]:
+    """A random range in the segment at this share of the part, where long segments weigh more."""
     sizes = bounds[:, 1] - bounds[:, 0]
-    weights = sizes * np.minimum(sizes, CLEARANCE + length)
-    first, end = bounds[rng.choice(len(sizes), p=weights / weights.sum())].tolist()
+    weights = np.cumsum(sizes * np.minimum(sizes, CLEARANCE + length))
+    first, end = bounds[np.searchsorted(weights, share * weights[-1])].tolist()
     length = min(length, max(1, (end - first) // 4))
     start = int(rng.integers(first + min(CLEARANCE, (end - first) // 2), end - length + 1))
     return start, start + length
@@ -105,7 +107,7 @@ def inject(healthy: Part, seed: int) -> tuple[Part, tuple[Event, ...]]:
     rows, bounds, kinds = np.tile(healthy.rows, (draws, 1)), np.array(healthy.bounds), list(Kind)
     taken = np.zeros(len(rows), dtype=np.bool_)
     rounds = math.lcm(len(kinds), len(sensors))
-    events = []
+    events, phase = [], rng.random()
     for index in range(total):
         turn, kind = index // len(kinds), kinds[index % len(kinds)]
         length = (SPIKE_LENGTHS if kind is Kind.SPIKE else LENGTHS)[
@@ -116,7 +118,7 @@ def inject(healthy: Part, seed: int) -> tuple[Part, tuple[Event, ...]]:
         for attempt in range(_TRIES):
             # A signal on which this kind of fault does not show passes its turn to the next.
             sensor = sensors[(index + index // rounds + attempt // 20) % len(sensors)]
-            start, stop = _place(bounds, length, rng)
+            start, stop = _place(bounds, length, (phase + index * _GOLDEN + attempt * _NUDGE) % 1, rng)
             if taken[offset + max(start - CLEARANCE, 0) : offset + min(stop + CLEARANCE, size)].any():
                 continue
             values = sensor.faulty(kind, start, stop, STRENGTHS[turn % len(STRENGTHS)], rng)

@@ -24,7 +24,7 @@ from engine.text import count, percent
 from store.errors import UserError
 
 # Raise this whenever the same files and options would give other rows, labels or notes.
-READER_VERSION = 3
+READER_VERSION = 4
 
 
 @dataclass(frozen=True, eq=False)
