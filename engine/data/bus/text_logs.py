@@ -6,7 +6,7 @@ does, costs more than all the rest of reading. The tests compare the result with
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from engine.data.tables.clock import SPREADSHEET_UNIX_DAY
 from engine.data.tables.stamps import read_stamps
 from store.errors import UserError
 
-_BLOCK = 1 << 19
+_BLOCK = 1 << 18
 _HEX = "[0-9A-Fa-f]"
 _CAN_ERROR_FLAG = 1 << 29
 CANDUMP = re.compile(rf"\n *\( *([\d.]+)\) +(\S+) +({_HEX}{{3,8}})#(?:#{_HEX})?({_HEX}{{0,128}})(?![^_\s])")
@@ -67,7 +67,7 @@ def _frames(
     origin: float | None,
     limits: NDArray[np.int64] | None = None,
 ) -> Frames:
-    digits = np.array("\n".join(payloads).encode().replace(b" ", b"").split(b"\n"))
+    digits = np.array("\n".join(payloads).encode().translate(None, b" ").split(b"\n"))
     lengths = np.strings.str_len(digits) // 2
     nibbles = _NIBBLES[digits.view(np.uint8).reshape(len(digits), -1)[:, : 2 * min(lengths.max(), 64)]]
     lengths = np.minimum(lengths, 64 if limits is None else np.minimum(limits, 64))
@@ -115,7 +115,7 @@ def read_candump(path: Path) -> Iterator[Frames]:
 
 
 def read_asc(path: Path) -> Iterator[Frames]:
-    head = next(_blocks(path), "")
+    head = next(blocks := _blocks(path), "")
     base = 10 if re.search(r"\nbase +dec", head, re.IGNORECASE) else 16
     # Relative times count from the previous entry of any kind, so every entry must be seen.
     relative = re.search(r"\nbase .*timestamps +relative", head, re.IGNORECASE)
@@ -135,7 +135,7 @@ def read_asc(path: Path) -> Iterator[Frames]:
             ) from error
 
     elapsed = 0.0
-    for block in _blocks(path):
+    for block in chain([head], blocks):
         if found := _fields(pattern, block):
             times, buses, ids, lengths, payloads = found
             seconds = _seconds(path, times)
@@ -163,9 +163,10 @@ def read_asc(path: Path) -> Iterator[Frames]:
 
 
 def read_trc(path: Path) -> Iterator[Frames]:
-    started = re.search(r";\$STARTTIME=(\d+\.?\d*)", next(_blocks(path), ""))
+    head = next(blocks := _blocks(path), "")
+    started = re.search(r";\$STARTTIME=(\d+\.?\d*)", head)
     origin = (float(started[1]) - SPREADSHEET_UNIX_DAY) * DAY_S if started else None
-    for block in _blocks(path):
+    for block in chain([head], blocks):
         if found := _fields(_TRC, block):
             times, buses, ids, payloads = found
             numbers = _each(lambda text: int(text or 1), buses)
