@@ -31,6 +31,7 @@ class EcoladApp(App[UserError]):
     VERTICAL_BREAKPOINTS = [(0, "short"), (36, "tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         key("q", "quit", "Quit", "quit"),
+        key("ctrl+p", "command_palette", "Search all commands", "commands", extra=True),
         key("ctrl+t", "other_theme", "Switch between dark and light"),
     ]
 

@@ -127,7 +127,7 @@ def draw(figure: Figure, width: int, height: int, colours: Mapping[str, Rgb]) ->
     if width - margin < 10 or height < 5:
         return [Text("Too small to draw.")]
     plot = Plot()
-    plot.limit_size(False, False)
+    plot._limit_size(False, False)  # As textual-plotext does; otherwise the terminal caps the size.
     plot.plot_size(width, height)
     plot.theme("clear")
     plot.ticks_color(colours["muted"])

@@ -11,7 +11,7 @@ from ecolad_tui.dialogs.add_dataset import AddDataset, Addition
 from ecolad_tui.dialogs.asking import Confirm, Reader
 from ecolad_tui.dialogs.files import FilePicker
 from ecolad_tui.dialogs.saving import PathPrompt
-from ecolad_tui.look import lines, plain
+from ecolad_tui.look import lines, plain, roughly
 from engine import text
 from engine.data.source import DEMO, Source
 from engine.ladder.cells import Cell, Config
@@ -57,7 +57,7 @@ def missing_runs(bench: "Workbench", answer: Answer, gaps: Sequence[missing.Miss
         bench.app.push_screen(Reader("Run elsewhere", lines(plain(why), plain(command, "bold")), command))
     else:
         detectors = ", ".join(dict.fromkeys(gap.config.detector for gap in gaps))
-        seconds = text.duration(round(missing.estimate_s(grid, gaps)))
+        seconds = roughly(missing.estimate_s(grid, gaps))
         question = f"{runs} of {detectors} on {grid.dataset.name}.\n\nEstimated time: about {seconds}."
         _confirm(bench, "Run what is missing?", question, missing.cells(grid, gaps), retry=False)
 
@@ -70,7 +70,7 @@ def retry(bench: "Workbench", answer: Answer, failed: Sequence[RunSummary]) -> N
         bench.notify("These runs belong to another kind of host. Use `engine run --retry-failed` there.")
     else:
         gaps = [missing.Missing(Config.of(run), (run.entity,)) for run in failed]
-        seconds = text.duration(round(missing.estimate_s(grid, gaps)))
+        seconds = roughly(missing.estimate_s(grid, gaps))
         question = f"{text.count(len(failed), 'failed run')} on {grid.dataset.name}, in about {seconds}."
         _confirm(
             bench, "Try again?", question, [Cell.of(grid.dataset.name, run) for run in failed], retry=True

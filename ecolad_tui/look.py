@@ -18,7 +18,6 @@ DARK = Theme(
     background="#11151c",
     surface="#1a202b",
     panel="#2a3342",
-    variables={"footer-background": "#1a202b", "footer-key-foreground": "#5fb3f0"},
 )
 LIGHT = Theme(
     "ecolad-light",
@@ -33,9 +32,10 @@ LIGHT = Theme(
     surface="#efede7",
     panel="#dcd9d0",
     dark=False,
-    variables={"footer-background": "#efede7", "footer-key-foreground": "#0b63b0"},
 )
 MUTED = "$foreground 65%"
+EXTRA = Binding.Group()
+"""The keys that the footer shows only where there is room to spare."""
 
 
 def plain(text: object, style: str = "") -> Content:
@@ -47,6 +47,15 @@ def lines(*parts: Content) -> Content:
     return Content("\n").join(parts)
 
 
-def key(keys: str, action: str, summary: str, footer: str = "") -> Binding:
+def key(keys: str, action: str, summary: str, footer: str = "", extra: bool = False) -> Binding:
     """A key that the help and the palette list by its summary, and the footer by a word, if it has one."""
-    return Binding(keys, action, footer or summary, show=bool(footer), tooltip=summary)
+    return Binding(
+        keys, action, footer or summary, show=bool(footer), tooltip=summary, group=EXTRA if extra else None
+    )
+
+
+def roughly(seconds: float) -> str:
+    """An estimate, with no more digits than it deserves."""
+    if seconds < 90:
+        return f"{max(1, seconds):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

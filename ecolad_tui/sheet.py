@@ -16,6 +16,7 @@ class Column(Generic[T]):
     """`value` sorts and is exported, under `name`. On screen `show` formats it, or `cell` the whole row.
 
     Where the table is too narrow, columns with the highest `optional` go first; 0 always stays.
+    A `left` column holds text, and is worth drawing if it gets `least` cells.
     """
 
     title: str
@@ -25,6 +26,7 @@ class Column(Generic[T]):
     name: str = ""
     left: bool = False
     optional: int = 0
+    least: int = 20
     tone: Callable[[T], str] | None = None
 
     def text(self, row: T) -> str:

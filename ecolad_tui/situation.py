@@ -96,7 +96,7 @@ class Watcher:
         return time.monotonic() >= self._rest_until and self._stamp() != self._seen
 
     def open(self, asked: Asked, insist: frozenset[str]) -> Opened | None:
-        """None for an empty store. A dataset or host that is not there gives way, unless it is in `insist`."""
+        """None for an empty store. An absent dataset or host gives way, unless it is in `insist`."""
         started, stamp = time.thread_time(), self._stamp()
         if stamp != self._seen or not self._results:
             self._seen, self._results = stamp, None

@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Container
 from textual.screen import Screen
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from ecolad_tui.asked import Asked
 from ecolad_tui.background import READING, THINKING, warn
@@ -18,6 +18,7 @@ from ecolad_tui.dialogs.asking import Picker
 from ecolad_tui.dialogs.files import FilePicker
 from ecolad_tui.look import key, plain
 from ecolad_tui.widgets.bars import TABS, Chip, Field, QuestionBar, TabBar
+from ecolad_tui.widgets.keys import KeyBar
 from ecolad_tui.widgets.launcher import Launcher
 from ecolad_tui.widgets.notice import Notice
 from store.errors import StoreError, UserError
@@ -42,7 +43,7 @@ class Workbench(Screen[None]):
         key("l", "limits", "Set limits on memory, delay, false alarms and coverage"),
         key("o", "own_rate", "Take the recording's own rate as τ"),
         key("h", "host", "Choose the measuring host"),
-        key("a", "add", "Add a recording"),
+        key("a", "add", "Add a recording", "add", extra=True),
         key("D", "demo", "Evaluate the demo"),
         *(key(str(at), f"show('{tab}')", f"Go to {tab.title()}") for at, tab in enumerate(TABS, 1)),
         key("question_mark,f1", "app.help", "Help", "help"),
@@ -67,7 +68,7 @@ class Workbench(Screen[None]):
         yield Static(id="problems")
         yield Container(self._notice, id="body")
         yield self.launcher
-        yield Footer(compact=True)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.query_one(TabBar).activate(self._tab)
@@ -193,6 +194,10 @@ class Workbench(Screen[None]):
         self.views[tab].follow(self.situation)
         if focus:
             self.action_leave_field()
+
+    async def action_detail_page(self, page: str) -> None:
+        """A link in a border can name the screen's actions, but not those of the pane around it."""
+        await self.query_one("Detail").run_action(f"page({page!r})")
 
     def action_edit(self, field: str) -> None:
         self.set_focus(self.query_one(f"#{field}"))

@@ -46,6 +46,14 @@ class Addition:
     name: str
 
 
+class Switchbox(Checkbox):
+    """Textual's own shows its state by colour alone."""
+
+    @property
+    def _button(self) -> Content:
+        return Content("[x]" if self.value else "[ ]")
+
+
 class AddDataset(Dialog[Addition]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+r", "accept", "Evaluate")]
     AUTO_FOCUS = "#accept"
@@ -68,8 +76,8 @@ class AddDataset(Dialog[Addition]):
                     yield labelled(name, entry(value, hint, id=flag), browse)
                 for flag, (name, hint) in _WORDS.items():
                     yield labelled(name, entry("", hint, id=flag))
-                yield Checkbox("Inject faults (it has no labels)", id="inject", compact=True)
-                yield Checkbox("Fit one model for all entities", id="pooled", compact=True)
+                yield Switchbox("Inject faults (it has no labels)", id="inject", compact=True)
+                yield Switchbox("Fit one model for all entities", id="pooled", compact=True)
                 yield self.buttons("Evaluate")
             with VerticalScroll(id="preview"):
                 yield Static()
@@ -164,19 +172,15 @@ def _preview(found: dict[str, Any]) -> Content:
         )
     else:
         labels = plain(text.count(faults, f"{origin} fault"), "$success")
-    signals = (
-        Content.assemble(
-            plain(signal["name"]),
-            plain(f"  {text.number(signal['min'])} to {text.number(signal['max'])} {signal['unit']}", MUTED),
-        )
-        for signal in first["signals"]
-    )
+    signals = [
+        plain(signal["name"]) + plain(f" {signal['unit']}".rstrip(), MUTED) for signal in first["signals"]
+    ]
     of_first = f" of {first['name']}" if len(entities) > 1 else ""
     return lines(
         plain(size, "bold"),
         labels,
-        plain(f"\nSignals{of_first}", "bold $primary"),
-        *signals,
         plain(f"\nNotes{of_first}", "bold $primary"),
         *(plain(f"· {note}") for note in first["notes"]),
+        plain(f"\nSignals{of_first}", "bold $primary"),
+        *signals,
     )

@@ -27,7 +27,7 @@ class Dialog(ModalScreen[T | None]):
 
     def buttons(self, verb: str) -> Horizontal:
         return Horizontal(
-            Button(verb, "primary", id="accept", compact=True, action="screen.accept"),
+            Button(verb, id="accept", compact=True, action="screen.accept"),
             Button("Cancel", compact=True, action="screen.dismiss"),
             classes="buttons",
         )

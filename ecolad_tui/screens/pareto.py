@@ -79,7 +79,7 @@ class ParetoView(View):
             Column("spread over seeds", lambda p: spreads[p.index], optional=EXPORT_ONLY),
             Column(axis.value, lambda p: p.cost, self._show_cost, name=_UNITS[axis]),
         ]
-        rows = found.front[::-1] + [point for point in found.points[::-1] if not point.on_front]
+        rows = sorted(found.points, key=lambda point: (not point.on_front, -point.quality))
         basis = situation.basis(projected=not as_measured)
         self.table.show(
             Sheet("pareto", columns, rows, lambda p: p.config, basis, dim=lambda p: not p.on_front)

@@ -13,7 +13,7 @@ from textual.widgets import Static
 from ecolad_tui import launching
 from ecolad_tui.background import THINKING
 from ecolad_tui.dialogs.asking import Picker
-from ecolad_tui.look import MUTED, key, plain
+from ecolad_tui.look import MUTED, key, plain, roughly
 from ecolad_tui.screens.audit import AuditView
 from ecolad_tui.screens.columns import name_of, outcome, scale, short_name
 from ecolad_tui.screens.view import PAGE, View, page_caption, turned
@@ -44,9 +44,7 @@ _RUNS: list[Column[RunSummary]] = [
 _GAPS: list[Column[Gap]] = [
     Column("configuration", lambda gap: short_name(gap[0].config), left=True),
     Column("runs", lambda gap: len(gap[0].entities)),
-    Column(
-        "about", lambda gap: gap[1], lambda seconds: text.duration(round(seconds)), name="estimated seconds"
-    ),
+    Column("about", lambda gap: gap[1], roughly, name="estimated seconds"),
     Column("entities", lambda gap: ", ".join(gap[0].entities), left=True, optional=EXPORT_ONLY),
 ]
 
@@ -73,10 +71,9 @@ class RunsView(View):
         key("r", "run", "Run the marked configurations, or all that is missing", "run"),
         key("space", "mark", "Mark a missing configuration", "mark"),
         key("R", "retry", "Try the failed runs again", "retry"),
-        key("a", "screen.add", "Add a recording", "add"),
         key("enter", "open", "Open a run's audit trail, or run a missing configuration"),
         key("e", "export_model", "Export the highlighted run's model for the ECU"),
-        key("f", "status", "Show the runs of one status"),
+        key("f", "status", "Show the runs of one status", "status", extra=True),
         key("full_stop", "turn(1)", "Next page"),
         key("comma", "turn(-1)", "Previous page"),
     ]
@@ -100,7 +97,7 @@ class RunsView(View):
         self._total = counts[Status(self._status)] if self._status else sum(counts.values())
         basis = situation.basis(projected=False)
         runs = text.count(missing.count(situation.answer.missing), "run")
-        seconds = text.duration(round(sum(seconds for _, seconds in found.gaps)))
+        seconds = roughly(sum(seconds for _, seconds in found.gaps))
         self.gaps.border_title = f"Missing: {runs}, about {seconds}" if found.gaps else "Missing"
         self.gaps.set_class(not found.gaps, "empty")
         self.gaps.marked &= {gap.config for gap, _ in found.gaps}

@@ -1,5 +1,6 @@
 """Select: the answer in a sentence, and every configuration with its verdict."""
 
+import textwrap
 from typing import ClassVar
 
 from textual import on
@@ -41,8 +42,8 @@ class SelectView(View):
         key("enter", "expand", "Show or hide the details of the row", "details"),
         key("e", "export_model", "Export the highlighted model for the ECU", "export"),
         key("w", "why", "Read the whole answer"),
-        key("c", "compare", "Pin this row, to compare the others with it"),
-        key("slash", "search", "Filter the rows"),
+        key("c", "compare", "Pin this row, to compare the others with it", "compare", extra=True),
+        key("slash", "search", "Filter the rows", "filter", extra=True),
         key("right", "turn(1)", "Next page of details"),
         key("left", "turn(-1)", "Previous page of details"),
         key("n", "next_entity", "Show the next entity's scores"),
@@ -92,14 +93,15 @@ class SelectView(View):
         pane.set_class(answer.recommendation is not None, "found")
         whole = self.screen.has_class("tall")
         pane.border_subtitle = "" if whole else _caveats(self.situation)
-        content = _answer(self.situation, None if whole else 0 if self.has_class("expanded") else 2)
+        most = None if whole else 0 if self.has_class("expanded") else 2
+        content = _answer(self.situation, most, (pane.size.width or self.app.size.width - 4) - 1)
         if content != self._answer.content:
             self._answer.update(content)
 
     @on(Table.Highlighted, "#configurations")
     def _highlight(self) -> None:
         row = self.table.row
-        self.table.border_subtitle = plain(row.reason if row else "")
+        self.table.border_subtitle = plain(row.reason if row and not row.accepted else "")
         self.detail.show(self.shown, row)
 
     def action_expand(self, expanded: bool | None = None) -> None:
@@ -119,7 +121,9 @@ class SelectView(View):
 
     def action_why(self) -> None:
         asked = plain(self.situation.answer.question.describe() + "\n", MUTED)
-        self.app.push_screen(Reader("Answer", lines(asked, _answer(self.situation, None))))
+        self.app.push_screen(
+            Reader("Answer", lines(asked, _answer(self.situation, None, min(84, self.size.width - 6))))
+        )
 
     def action_search(self) -> None:
         self.search.begin()
@@ -149,13 +153,19 @@ class SelectView(View):
                 warn(self, error)
 
 
-def _answer(situation: Situation, most_details: int | None) -> Content:
+def _answer(situation: Situation, most_details: int | None, width: int) -> Content:
     answer = situation.answer
     sign, colour = ("✔", "$success") if answer.recommendation else ("○", "$warning")
     if answer.closest:
         sign, colour = "✘", "$error"
-    details = (plain(f"· {line}") for line in situation.details[:most_details])
-    return lines(plain(f"{sign} {situation.headline}", f"bold {colour}"), *details)
+    return lines(
+        _hanging(sign, situation.headline, width).stylize(f"bold {colour}"),
+        *(_hanging("·", line, width) for line in situation.details[:most_details]),
+    )
+
+
+def _hanging(bullet: str, sentence: str, width: int) -> Content:
+    return plain(textwrap.fill(sentence, max(20, width), initial_indent=f"{bullet} ", subsequent_indent="  "))
 
 
 def _caveats(situation: Situation) -> Content:

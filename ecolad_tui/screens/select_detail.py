@@ -65,7 +65,8 @@ class Detail(Horizontal):
 
     def turn(self, step: int) -> None:
         pages = self._offered()
-        self.action_page(pages[(pages.index(self._page) + step) % len(pages)])
+        if self._page in pages:
+            self.action_page(pages[(pages.index(self._page) + step) % len(pages)])
 
     def action_page(self, page: str) -> None:
         self._page = page
@@ -84,11 +85,15 @@ class Detail(Horizontal):
         if not self.size:
             return
         pages = self._offered()
-        self._page = self._page if self._page in pages else pages[0]
+        if self._page not in pages and self._shown:
+            grid = self._shown[0].answer.grid
+            self._page = (
+                "Entities" if len(grid.entities) > 1 else "Faults" if grid.kind_auc_pr else "Parameters"
+            )
         self.pages.display = self._page != "Scores"
         self.chart.display = self._page == "Scores" or "Scores" not in pages
         tabs = Content(" ").join(
-            Content.from_markup(f"[@click=page('{page}')]{page}[/]").stylize(
+            Content.from_markup(f"[@click=screen.detail_page('{page}')]{page}[/]").stylize(
                 "bold reverse $primary" if page == self._page else f"not bold {MUTED}"
             )
             for page in pages
@@ -132,12 +137,10 @@ class Detail(Horizontal):
                 READING.submit(self, lambda: (wanted, _trace(*wanted)), self._take_trace)
 
     def _take_trace(self, found: tuple[tuple[Opened, Config, str, float], _Trace]) -> None:
-        (opened, config, entity, _), trace = found
+        (_, config, entity, _), trace = found
         if found[0] == self._traced and self._shown:
             self._changes = trace.changes
-            self.chart.border_subtitle = plain(
-                f"{short_name(config)} on {entity} · ▲ {opened.labels or 'faults'}"
-            )
+            self.chart.border_subtitle = plain(f"{short_name(config)} on {entity} · ▲ faults")
             self.chart.show(trace.figure)
             if self._page == "Parameters":
                 self._fill_page(*self._shown)

@@ -14,6 +14,17 @@ from engine.selection.coverage import Reach
 from engine.selection.question import Metric
 from engine.selection.verdicts import Row
 
+_LONG = {
+    "caught": "faults caught",
+    "false/h": "false alarms per hour",
+    "false/1k": "false alarms per 1,000 rows",
+    "detect": "time to detect",
+    "wps": "windows per second",
+    "p99": "p99 latency",
+    "size": "model size",
+    "delay": "delay in rows",
+}
+
 
 def _columns(answer: Answer) -> list[Column[Row]]:
     grid, question = answer.grid, answer.question
@@ -68,7 +79,7 @@ def _columns(answer: Answer) -> list[Column[Row]]:
         Column("delay", lambda r: r.delay, text.number, name="delay, rows", optional=11),
         Column("headroom", lambda r: r.headroom or None, marked(text.times)),
         outcome("verdict", lambda r: r.verdict),
-        Column("reason", lambda r: r.reason, left=True, optional=8),
+        Column("reason", lambda r: r.reason, left=True, optional=8, least=44),
     ]
     if metric is not Metric.AUC_PR:
         columns.insert(7, Column("AUC-PR", lambda r: r.auc_pr, text.quality, optional=rank(3, grid.events)))
@@ -126,9 +137,9 @@ def figures(situation: Situation, rows: Sequence[Row]) -> Sheet[tuple[str, ...]]
     """Every figure of one configuration, or of two side by side."""
     answer = situation.answer
     lines = [
-        (column.title, *map(column.text, rows))
+        (_LONG.get(column.title, column.title), *map(column.text, rows))
         for column in _columns(answer)
-        if column.title not in ("detector", "scale", "spread", "reason")
+        if column.title not in ("detector", "scale", "threads", "runtime", "spread", "reason")
     ]
     kinds = [answer.grid.kind_auc_pr.get(row.index, {}) for row in rows]
     lines += [(f"AUC-PR, {kind}", *(text.quality(own.get(kind)) for own in kinds)) for kind in kinds[-1]]

@@ -54,7 +54,7 @@ class TabBar(Horizontal):
     def compose(self) -> ComposeResult:
         yield Static("ecolad", id="brand")
         for number, name in enumerate(TABS, 1):
-            title = Content.assemble((f"{number} ", "dim not bold"), name.title())
+            title = Content.assemble((f"{number} ", "not bold"), name.title())
             yield Chip(f"show('{name}')", title, id=f"tab-{name}")
         yield Static(plain(self._db.name), id="store")
         yield Chip("help", id="labels")

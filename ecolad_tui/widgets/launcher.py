@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.widgets import Static
 
 from ecolad_tui.background import post, warn
-from ecolad_tui.look import MUTED, plain
+from ecolad_tui.look import MUTED, plain, roughly
 from engine import text
 from store.errors import UserError
 
@@ -103,7 +103,7 @@ class Launcher(Static):
             self.update(plain(doing, "$primary"), layout=False)
             return
         filled = _BAR * progress.done // progress.total
-        left = f" about {text.duration(round(progress.left_s))} left " if progress.left_s else ""
+        left = f" about {roughly(progress.left_s)} left " if progress.left_s else ""
         self.update(
             Content.assemble(
                 ("━" * filled, "$primary"),

@@ -19,7 +19,7 @@ from ecolad_tui.dialogs.saving import save_csv
 from ecolad_tui.look import key
 from ecolad_tui.sheet import EXPORT_ONLY, Sheet
 
-_GUTTER, _GAP, _WIDEST_NAME, _NARROWEST_PROSE = 2, 2, 34, 20
+_GUTTER, _GAP, _WIDEST_NAME = 2, 2, 34
 
 
 class Table(ScrollView, can_focus=True):
@@ -35,9 +35,9 @@ class Table(ScrollView, can_focus=True):
         Binding("pagedown", "leap(1)", "Page down", show=False),
         Binding("home", "step(-1000000000)", "First row", show=False),
         Binding("end", "step(1000000000)", "Last row", show=False),
-        key("s", "sort", "Sort by a column (or click its heading)"),
-        key("y", "copy", "Copy the row"),
-        key("x", "export", "Export the table as CSV"),
+        key("s", "sort", "Sort by a column (or click its heading)", "sort", extra=True),
+        key("y", "copy", "Copy the row", "copy", extra=True),
+        key("x", "export", "Export the table as CSV", "csv", extra=True),
     ]
 
     @dataclass
@@ -185,7 +185,7 @@ class Table(ScrollView, can_focus=True):
         """The width of each column that is drawn. Text may be cut short; a number never is."""
         columns = self.sheet.columns
         drawn = [at for at, column in enumerate(columns) if column.optional != EXPORT_ONLY]
-        least = {at: min(self._needed[at], _NARROWEST_PROSE) for at in drawn if columns[at].left}
+        least = {at: min(self._needed[at], columns[at].least) for at in drawn if columns[at].left}
         widths: dict[int, int] = {}
         for at in sorted(drawn, key=lambda at: columns[at].optional):
             width = least.get(at, self._needed[at])
