@@ -31,4 +31,5 @@ def export(module: nn.Module, signals: int, window: int) -> bytes:
         # These may hold the Python stack, with paths of the training machine.
         node.ClearField("doc_string")
         node.ClearField("metadata_props")
-    return model.SerializeToString(deterministic=True)
+    graph: bytes = model.SerializeToString(deterministic=True)
+    return graph

@@ -67,7 +67,8 @@ class Gdn(Network):
     def forward(self, rows: Tensor) -> Tensor:
         scores = self.scaler(rows)
         forecast = self.forecast(windows(self.range.clip(scores[:-1]), self.window - 1))
-        return (((scores[self.window - 1 :] - forecast).abs() - self.median) / self.iqr).amax(1)
+        errors = torch.abs(scores[self.window - 1 :] - forecast)
+        return ((errors - self.median) / self.iqr).amax(1)
 
 
 def fit(train: Part, params: Params, seed: int, device: str) -> Model:

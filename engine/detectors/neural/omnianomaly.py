@@ -1,5 +1,8 @@
 """OmniAnomaly: Su, Zhao, Niu, Liu, Sun and Pei, KDD 2019. Sequences are `[window, n, features]`."""
 
+from collections.abc import Iterable
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -25,7 +28,7 @@ def connect(inputs: Tensor, transition: Tensor, window: int) -> Tensor:
 
 
 class Stable(nn.Module):
-    """Holds a transition matrix to a norm of 1, so that no power of it can overflow."""
+    """Holds a transition matrix to a norm of at most 1, so that no power of it can overflow."""
 
     def forward(self, matrix: Tensor) -> Tensor:
         return matrix / matrix.abs().sum(1, keepdim=True).clamp(min=1)
@@ -86,7 +89,7 @@ class OmniAnomaly(Network):
         """-log p(target | the decoder's state), less its lowest possible value."""
         features = functional.relu(self.decoder_dense(state))
         spread = functional.softplus(self.spread(features)) + self.least_spread
-        error = (target - self.mean(features)) / spread
+        error: Tensor = (target - self.mean(features)) / spread
         return (error * error / 2 + torch.log(spread / self.least_spread)).sum(-1)
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -102,7 +105,7 @@ class OmniAnomaly(Network):
         noise = torch.randn_like(spread)
         z = self.latents(self.latent_mean(features) + spread * noise)
         log_posterior = -(noise.square() / 2 + spread.log()).sum(-1)
-        for flow in self.flows:
+        for flow in cast(Iterable[PlanarFlow], self.flows):
             log_posterior = log_posterior - flow.log_determinant(z)[..., 0]
             z = flow(z)
         z = self.in_time(z)

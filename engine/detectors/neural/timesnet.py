@@ -47,8 +47,9 @@ class TimesBlock(nn.Module):
 
     def shares(self, x: Tensor) -> tuple[Tensor, ...]:
         """Each period's weight `[n, 1, 1]`: the softmax of its amplitude in this window."""
-        real, imaginary = (self.basis @ x).square().split(len(self.grids), dim=1)
-        return (real + imaginary + 1e-12).sqrt().mean(2).softmax(1)[..., None].split(1, dim=1)
+        real, imaginary = torch.split((self.basis @ x).square(), len(self.grids), dim=1)
+        amplitudes = (real + imaginary + 1e-12).sqrt().mean(2)
+        return torch.split(amplitudes.softmax(1)[..., None], 1, dim=1)
 
     def fold(self, x: Tensor, cycles: int, period: int) -> Tensor:
         """`[n, model, cycles, period]`; zeros complete the last cycle."""
