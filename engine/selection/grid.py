@@ -98,7 +98,7 @@ class Grid:
     def label_origin(self) -> LabelOrigin:
         return LabelOrigin(self.dataset.label_origin)
 
-    @property
+    @cached_property
     def rate_hz(self) -> float | None:
         """The recording's own rate, which is a natural τ: that of its fastest entity."""
         rates = [entity.rate_hz for entity in self.entities if entity.rate_hz]
