@@ -7,7 +7,8 @@ run: .venv/installed
 	$(BIN)/ecolad-tui --demo
 
 test: .venv/installed
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow and not alone"
+	$(BIN)/pytest -q -m alone
 
 test-slow: .venv/installed
 	$(BIN)/pytest -q -m slow

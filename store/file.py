@@ -146,7 +146,7 @@ class StoreFile:
             raise self._explain(error) from error
 
     def _explain(self, error: Exception) -> StoreError:
-        message = str(error).splitlines()[0]
+        message = " ".join(str(error).split())
         if any(sign in message for sign in ("Could not set lock", "already open", "handle conflict")):
             return StoreBusy(f"{self.path} is held open by another program ({message}).", "Close it there.")
         if "not a valid DuckDB" in message:

@@ -31,8 +31,10 @@ def _weights(detector: Detector, signals: int) -> dict[str, int]:
     import numpy as np
 
     from engine.data.model import Part
+    from engine.measure.threads import cap_torch
 
     module = importlib.import_module(detector.module)
+    cap_torch(1)
     # Some shapes are only settled by a fit, so the network is built by one step on noise.
     noise = Part(np.random.default_rng(0).normal(size=(_NOISE_ROWS, signals)).astype(np.float32))
     counts = {}

@@ -17,8 +17,10 @@ Ints = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class Quality:
-    """`event_precision` is, per event, the mean precision at its rows' scores: weighted by the events'
-    lengths it averages to `auc_pr`. `kind_auc_pr` judges each fault kind's rows against the healthy rows.
+    """`kind_auc_pr` judges each fault kind's rows against the healthy rows.
+
+    `event_precision` has each event's jackknife pseudo-value. Weighted by the events' lengths these average
+    to `auc_pr`, and under other weights they give, to first order, the AUC-PR of a resample of the events.
     """
 
     auc_pr: float
@@ -43,6 +45,9 @@ def quality(scores: Floats, events: Sequence[Event], buffer: int = DEFAULT_BUFFE
     flagged, hits = tied.cumsum(), faults.cumsum()
     false_alarms = flagged - hits
     precision = (hits / flagged)[rank]
+    # One more copy of a fault row also raises the precision of every fault row that it ties with or outranks.
+    lift = np.cumsum((faults * false_alarms / flagged.astype(np.float64) ** 2)[::-1])[::-1][rank]
+    credit = precision + lift - lift[labels].mean()
 
     def kind_auc_pr(kind: str) -> float:
         own = np.sort(rank[label_rows([event for event in events if event.kind == kind], len(scores))])
@@ -55,7 +60,7 @@ def quality(scores: Floats, events: Sequence[Event], buffer: int = DEFAULT_BUFFE
         auc_roc=_roc_area(hits / hits[-1], false_alarms / false_alarms[-1]),
         vus_pr=vus_pr,
         vus_roc=vus_roc,
-        event_precision=tuple(float(precision[event.start : event.stop].mean()) for event in events),
+        event_precision=tuple(float(credit[event.start : event.stop].mean()) for event in events),
         kind_auc_pr={kind: kind_auc_pr(kind) for kind in sorted({event.kind for event in events} - {""})},
     )
 

@@ -135,7 +135,8 @@ def _timing_events(run: Run, measured: Measured) -> list[tuple[str, str]]:
     )
     batch = text.count(timing.blocks, "block")
     if timing.spread is not None:
-        batch += f" with a spread of {text.percent(timing.spread)}{' (noisy)' if timing.noisy else ''}"
+        batch += f" with a spread of {text.percent(timing.spread)}"
+    batch += " (noisy)" * timing.noisy
     calls = text.count(timing.latency_calls, "streamed call")
     if timing.latency_calls < P99_CALLS:
         calls += f" (under {P99_CALLS}, so the slowest stands in for p99)"

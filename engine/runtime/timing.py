@@ -20,6 +20,8 @@ BLOCK_S = 0.1
 MOST_BLOCKS = 5
 BATCH_BUDGET_S = 0.75
 NOISY_SPREAD = 0.10
+STARVED_CPU_RATIO = 0.85
+"""Below this, other programs had the core for part of the time: the timing is steady perhaps, but slow."""
 P99_CALLS = 662
 """MLPerf's count for estimating a 99th percentile."""
 STREAM_ENOUGH_S, STREAM_LIMIT_S = 0.15, 3.0
@@ -46,7 +48,7 @@ class Timing:
 
     @property
     def noisy(self) -> bool:
-        return (self.spread or 0) > NOISY_SPREAD
+        return (self.spread or 0) > NOISY_SPREAD or self.cpu_ratio < STARVED_CPU_RATIO
 
 
 def windows_in(segments: Segments, window: int) -> int:

@@ -1,5 +1,6 @@
 """Whether the best configuration's lead is real, by a paired bootstrap."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -62,7 +63,9 @@ def lead(grid: Grid, accepted: Sequence[Row], feasible: Flags, metric: Metric) -
         draws = differences @ weights
     draws.sort(axis=1)
     tail = round(0.025 * RESAMPLES)
-    intervals = zip(differences.mean(axis=1), draws[:, tail], draws[:, -tail - 1], strict=True)
+    leads, widening = differences.mean(axis=1), _widening(grid.events if by_event else len(judged))
+    low, high = (leads + widening * (draws[:, at] - leads) for at in (tail, -tail - 1))
+    intervals = zip(leads, low, high, strict=True)
     differs = np.abs(differences).max(axis=1) > _SAME
     gaps = [
         Gap(row, *map(float, interval))
@@ -71,6 +74,14 @@ def lead(grid: Grid, accepted: Sequence[Row], feasible: Flags, metric: Metric) -
     ]
     over = "fault events" if len(judged) == 1 else "entities and fault events" if by_event else "entities"
     return Lead(over, metric, gaps)
+
+
+def _widening(units: int) -> float:
+    """A bootstrap interval is too narrow for few units, by Student's t over z and by Bessel's factor."""
+    z, freedom = 1.96, max(1, units - 1)
+    # The Cornish-Fisher series for t's quantile, which spares selection the import of SciPy.
+    t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+    return t / z * math.sqrt(units / freedom)
 
 
 def _resample(rng: np.random.Generator, units: int) -> Floats:

@@ -85,10 +85,14 @@ def test_event_precisions_weighted_by_length_average_to_auc_pr(recording):
     assert np.average(found.event_precision, weights=lengths) == pytest.approx(found.auc_pr)
 
 
-def test_event_precision_is_the_mean_precision_at_the_events_own_scores():
-    found = quality(np.array([9.0, 7, 8, 1, 2, 3]), [Event(4, 5, "drift"), Event(0, 2)])
-    assert found.event_precision == pytest.approx((3 / 5, (1 / 1 + 2 / 3) / 2))
-    assert found.kind_auc_pr == pytest.approx({"drift": 1 / 3})
+def test_an_events_pseudo_value_is_its_influence_on_auc_pr():
+    scores, events = np.array([9.0, 7, 8, 1, 2, 3, 7]), [Event(4, 5, "drift"), Event(0, 2)]
+    found, labels = quality(scores, events), label_rows(events, len(scores))
+    for event, value in zip(events, found.event_precision, strict=True):
+        weights = 1 + 1e-6 * label_rows([event], len(scores))
+        slope = (average_precision_score(labels, scores, sample_weight=weights) - found.auc_pr) / 1e-6
+        assert (value - found.auc_pr) * (event.stop - event.start) / 3 == pytest.approx(slope, rel=1e-4)
+    assert found.kind_auc_pr == pytest.approx({"drift": 1 / 4})
 
 
 def test_unscored_rows_tie_below_every_real_score():

@@ -1,0 +1,225 @@
+import pytest
+
+from engine.selection import missing, wording
+from engine.selection.answer import answer
+from engine.selection.ecu import Ecu, Slowdown
+from engine.selection.question import Metric, Mode, Question
+from engine.selection.results import Results
+from store.errors import UserError
+from store.records import Alarms, Status
+from tests.handmade import HERE, make_store, run
+
+SIX = "abcdef"
+
+
+@pytest.fixture
+def ask(tmp_path_factory):
+    def ask(runs, entities="a", about=None, host=None, **question):
+        file = make_store(tmp_path_factory.mktemp("store") / "s", runs, entities, **about or {})
+        grid = Results(file).grid(host=host)
+        return answer(grid, Question("fleet", grid.host, **question))
+
+    return ask
+
+
+def verdicts(found):
+    return [(row.config.detector, row.verdict) for row in found.rows]
+
+
+def said(found):
+    return " ".join([wording.headline(found), *wording.details(found)])
+
+
+SPEEDS = [
+    run("lof", auc_pr=0.9, wps=499),
+    run("iforest", auc_pr=0.8, wps=620_000, p99=3200),
+    run("pca", auc_pr=0.6, wps=500, p99=2000),
+    run("hbos", auc_pr=0.3),
+]
+
+
+def test_the_best_feasible_wins_and_limits_are_inclusive(ask):
+    found = ask(SPEEDS)
+    assert verdicts(found) == [
+        ("pca", "feasible"), ("hbos", "feasible"), ("lof", "too-slow"), ("iforest", "batch-only"),
+    ]  # fmt: skip
+    assert [row.reason for row in found.rows[2:]] == [
+        "499 windows/s is below τ = 500", "p99 3.2 ms misses the 2 ms deadline",
+    ]  # fmt: skip
+    assert wording.headline(found) == "Best: pca (s = 1). AUC-PR 0.600, 6× chance."
+    assert "up to 1× slower; beyond that hbos (s = 1) wins, up to 200×" in said(found)
+
+
+def test_batch_mode_accepts_batch_only(ask):
+    best = ask(SPEEDS, mode=Mode.BATCH).recommendation
+    assert (best.config.detector, best.verdict, best.headroom) == ("iforest", "batch-only", 1240)
+
+
+def test_nothing_feasible_names_the_closest(ask):
+    found = ask(SPEEDS, tau=200_000)
+    assert found.recommendation is None
+    assert "Nothing is feasible" in said(found)
+    assert "Closest: hbos (s = 1): p99 10 µs misses the 5 µs deadline" in said(found)
+
+
+def test_a_tie_goes_to_the_lower_latency(ask):
+    assert (
+        ask([run("pca", p99=20), run("hbos", p99=30), run("lof", p99=15)]).recommendation.config.detector
+        == "lof"
+    )
+
+
+def test_only_cpu_runs_within_the_budget_are_candidates(ask):
+    runs = [run("pca"), run("lof", auc_pr=0.8, threads=2), run("usad", auc_pr=0.9, device="cuda")]
+    assert verdicts(ask(runs)) == [("pca", "feasible")]
+    assert ask(runs, threads=2).recommendation.config.detector == "lof"
+
+
+def test_an_incomplete_configuration_is_listed_and_never_recommended(ask):
+    found = ask([run("lof", "a", 0.99), run("pca", "a"), run("pca", "b")], "ab", min_coverage=0.5)
+    assert verdicts(found) == [("pca", "feasible"), ("lof", "incomplete")]
+    assert found.rows[1].reason == "run on 1 of 2 entities"
+
+
+@pytest.mark.parametrize(
+    "on_b", [{"wps": 10}, {"status": Status.FAILED, "reason": "x"}, {"status": Status.SKIPPED, "reason": "x"}]
+)
+def test_lower_coverage_counts_the_other_entities_at_chance(ask, on_b):
+    runs = [run("lof", "a", 0.9), run("lof", "b", 0.9, **on_b), run("pca", "a", 0.4), run("pca", "b", 0.4)]
+    assert ask(runs, "ab").recommendation.config.detector == "pca"
+    best = ask(runs, "ab", min_coverage=0.5).recommendation
+    assert (best.config.detector, best.coverage, best.auc_pr) == ("lof", 0.5, pytest.approx((0.9 + 0.1) / 2))
+
+
+def test_seeds_are_averaged_and_show_their_spread(ask):
+    runs = [run("usad", auc_pr=0.2, seed=0), run("usad", auc_pr=0.6, seed=1), run("pca", auc_pr=0.5)]
+    _, usad = ask(runs).rows
+    assert (usad.auc_pr, usad.spread, usad.seeds) == (pytest.approx(0.4), pytest.approx(0.08**0.5), 2)
+
+
+def test_rank_by_picks_the_metric(ask):
+    runs = [run("pca", auc_pr=0.6, vus_pr=0.2), run("lof", auc_pr=0.5, vus_pr=0.7)]
+    assert ask(runs, rank_by=Metric.VUS_PR).recommendation.config.detector == "lof"
+
+
+def test_a_steady_lead_is_real_and_an_erratic_one_is_noise(ask):
+    baseline = [run("zscore", name, 0.5, p99=2) for name in SIX]
+    steady = [run("usad", name, 0.52 + at / 100) for at, name in enumerate(SIX)]
+    erratic = [run("usad", name, (0.9, 0.2)[at % 2]) for at, name in enumerate(SIX)]
+    assert "lead over zscore (s = 1) is real (+0.045 AUC-PR" in said(ask(baseline + steady, SIX))
+    noise = said(ask(baseline + erratic, SIX))
+    assert "within noise (+0.050 AUC-PR" in noise
+    assert "the cheapest that is as good is zscore (s = 1), the zscore baseline" in noise
+
+
+def test_on_one_entity_the_lead_is_judged_over_its_fault_events(ask):
+    one_lucky_event = run("usad", auc_pr=0.52, event_precision=(1, 0.4, 0.4, 0.4, 0.4))
+    found = ask([run("pca", p99=2), one_lucky_event])
+    assert (found.lead.over, found.lead.gaps[0].real) == ("fault events", False)
+    # A third of the resamples lack the lucky event; Student's t for 5 events widens that end.
+    assert found.lead.gaps[0].low == pytest.approx(0.02 - 0.12 * 2.776 / 1.96 * (5 / 4) ** 0.5, abs=0.005)
+    assert ask([run("pca", p99=2), run("usad", auc_pr=0.52)]).lead.gaps[0].real
+
+
+def test_a_detector_is_not_its_own_rival_at_a_scale_that_changes_nothing(ask):
+    found = ask([run("pca"), run("pca", scale=0.5, p99=11), run("hbos", auc_pr=0.2)])
+    assert [gap.row.config.detector for gap in found.lead.gaps] == ["hbos"]
+
+
+def test_the_delay_is_given_in_rows_and_time(ask):
+    assert "63 rows late: 126 ms" in said(ask([run("paano", delay=63)]))
+
+
+def test_without_labels_or_with_few_events_there_is_a_list_but_no_recommendation(ask):
+    unlabelled = ask([run("pca", auc_pr=None)], about={"events": None, "labels": "none"})
+    few = ask([run("pca", event_precision=(0.5,))], about={"events": 1})
+    assert [(found.recommendation, len(found.accepted)) for found in (unlabelled, few)] == [(None, 1)] * 2
+    assert "no labels" in said(unlabelled)
+    assert "1 fault event is too few to rank by" in said(few)
+    assert few.rows[0].auc_pr == 0.5
+
+
+def test_two_hosts_are_never_pooled(ask):
+    runs = [run("pca"), run("lof", auc_pr=0.9, wps=10), run("lof", auc_pr=0.9, host="Big iron", cores=64)]
+    assert ask(runs).recommendation.config.detector == "pca"
+    there = ask(runs, host="big")
+    assert verdicts(there) == [("lof", "feasible")]
+    assert not missing.can_run_here(there.grid)
+    with pytest.raises(UserError, match="no runs on a host like"):
+        ask(runs, host="tiny")
+
+
+def test_missing_runs_are_counted_at_the_budget_or_the_cores(ask):
+    started = run("hbos", "a", overrides='{"bins": 20}')
+    failed = run("pca", "b", status=Status.FAILED, reason="x")
+    runs = [started, failed, run("lof", "a", threads=2)]
+    everything = 2 * (12 + 1) * 4
+    assert missing.count(ask(runs, "ab").missing) == everything - 2
+    assert missing.count(ask(runs, "ab", threads=8).missing) == everything - 1
+
+
+def test_coverage_and_achievable_quality_pick_per_entity_with_hindsight(ask):
+    runs = [
+        run("lof", "a", 0.8), run("lof", "b", 0.9, p99=5000), run("lof", "c", 0.9, wps=1),
+        run("lof", "a", 0.6, scale=0.5), run("lof", "b", 0.3, scale=0.5),
+    ]  # fmt: skip
+    (lof,) = ask(runs, "abc").detectors
+    assert (lof.stream_coverage, lof.stream_auc_pr) == pytest.approx((2 / 3, (0.8 + 0.3 + 0.1) / 3))
+    assert (lof.batch_coverage, lof.batch_auc_pr) == pytest.approx((2 / 3, (0.8 + 0.9 + 0.1) / 3))
+
+
+def test_an_ecu_projects_speed_and_memory_and_says_so(ask):
+    ecu = Ecu(
+        "gateway", slowdown=5, streams=2, cpu_share=0.5, detectors={"lof": Slowdown(batch=1, latency=60)}
+    )
+    found = ask([run("pca"), run("lof", auc_pr=0.9)], ecu=ecu)
+    pca, lof = found.rows
+    assert (pca.wps, pca.latency_p99_us, pca.memory_bytes, pca.headroom) == (50_000, 200, 2000, 10)
+    assert (lof.limits, lof.reason) == (("deadline",), "projected p99 2.4 ms misses the 2 ms deadline")
+    assert wording.headline(found).startswith("Best (projected)")
+
+
+def test_retraining_takes_its_share_of_the_cpu(ask):
+    ecu = Ecu("gateway", slowdown=10, retrain_period="100s")
+    pca, usad = ask([run("pca", fit_s=5), run("usad", fit_s=6, fit_threads=2)], ecu=ecu).rows
+    assert pca.wps == 1e6 / 10 * 0.5
+    assert (usad.verdict, usad.limits) == ("over-limit", ("retraining",))
+    assert "120%" in usad.reason
+
+
+def test_a_profile_is_refused_for_the_timings_of_another_host(ask):
+    with pytest.raises(UserError, match="against Big iron"):
+        ask([run("pca")], ecu=Ecu("gateway", host="Big iron"))
+    assert ask([run("pca")], ecu=Ecu("gateway", host=HERE)).recommendation
+
+
+def alarms(false_alarms, flagged):
+    return tuple(Alarms(rate, 1, 4, 20, false_alarms, flagged, 36_000) for rate in (0.01, 0.001, 0.0001))
+
+
+@pytest.mark.parametrize(
+    ("limit", "broken", "reason"),
+    [
+        ({"max_memory": 999}, "memory", "memory 1 kB is above the limit of 999 B"),
+        ({"ecu": Ecu("e", memory="0.5kB")}, "memory", "projected memory 1 kB is above the limit of 500 B"),
+        ({"max_delay": 62}, "delay", "delay of 63 rows is above the limit of 62"),
+        ({"max_false_alarms": 2}, "false-alarms", "3 false alarms per hour is above the limit of 2"),
+    ],
+)
+def test_each_rejection_names_its_limit(ask, limit, broken, reason):
+    (row,) = ask([run("paano", delay=63, alarms=alarms(3, 3))], about={"rate_hz": 10.0}, **limit).rows
+    assert (row.verdict, row.limits, row.reason) == ("over-limit", (broken,), reason)
+
+
+def test_a_limit_is_not_met_by_leaving_it_unmeasured(ask):
+    assert not ask([run("pca", memory_bytes=None)], max_memory=1e9).accepted
+    assert not ask([run("pca")], max_false_alarms=1e9).accepted
+
+
+def test_the_answer_says_what_the_threshold_does_and_when_it_does_not_carry_over(ask):
+    fine = said(ask([run("pca", alarms=alarms(3, 30))], about={"rate_hz": 10.0}))
+    assert "catches 4 of 5 faults, after 2 s on average, and raises 3 false alarms per hour" in fine
+    assert "carry over" not in fine
+    stuck = said(ask([run("pca", alarms=alarms(180, 16_560))]))
+    assert "5 false alarms per 1,000 rows" in stuck
+    assert "does not carry over: it alarms on 46% of the healthy test rows" in stuck

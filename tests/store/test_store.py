@@ -1,0 +1,164 @@
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import replace
+
+import duckdb
+import numpy as np
+import pytest
+
+from store import file as store_file
+from store import reader, writer
+from store.blobs import pack
+from store.errors import StoreError, UserError
+from store.file import StoreBusy, StoreFile
+from store.records import Alarms, AuditEvent, Status
+from store.snapshot import Snapshot
+from tests.commands import query
+from tests.handmade import HERE, entity, make_store, run
+
+RESULT_COLUMNS = """run_id dataset entity detector tier scale threads device runtime seed host params status
+reason auc_pr auc_roc vus_pr vus_roc anomaly_rate n_scored delay fit_s infer_s wps e2e_wps latency_p50_us
+latency_p99_us latency_max_us noisy model_bytes memory_bytes cpu_ratio"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    return make_store(tmp_path / "it's [a] store*.duckdb", [run("hbos", run_id="abc1")])
+
+
+@contextmanager
+def held_by_another_program(path):
+    code = "import duckdb, sys; c = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
+    with subprocess.Popen([sys.executable, "-c", code, path], stdin=-1, stdout=-1) as other:
+        other.stdout.readline()
+        yield other
+
+
+def test_the_public_views_have_their_columns_for_any_duckdb_user(file):
+    with duckdb.connect(file.path, read_only=True) as connection:
+        assert connection.table("results").columns == RESULT_COLUMNS.split()
+        assert connection.table("audit_log").columns == ["logged_at", "run_id", "event", "detail"]
+
+
+def test_a_run_comes_back_exactly_and_its_text_stays_text(file):
+    written = run(
+        "hbos", auc_pr=0.1 + 0.2, reason="'); DROP TABLE runs; -- ü\n", kind_auc_pr={"a'b": 0.5},
+        alarms=(Alarms(0.001, 1e-300, 2, None, 3, 4, 5),), blobs={"graph": "x"},
+    )  # fmt: skip
+    writer.add_run(file, written, [])
+    assert reader.find_run(file, written.run_id) == written
+
+
+def test_nan_is_stored_as_null(file):
+    writer.add_run(file, run("hbos", run_id="nan", vus_pr=float("nan")), [])
+    assert query(file.path, "SELECT vus_pr FROM results WHERE run_id = 'nan'") == [(None,)]
+
+
+def test_a_finished_run_is_never_replaced_but_a_failed_one_is(file):
+    assert not writer.add_run(
+        file, run("hbos", run_id="abc1", auc_pr=0.9), [AuditEvent("fleet", "abc1", "ok", "")]
+    )
+    writer.add_run(
+        file, run("hbos", run_id="f", status=Status.FAILED), [AuditEvent("fleet", "f", "failed", "")]
+    )
+    assert writer.add_run(file, run("hbos", run_id="f", auc_pr=0.7), [AuditEvent("fleet", "f", "ok", "")])
+    assert query(file.path, "SELECT run_id, auc_pr FROM results ORDER BY 1") == [("abc1", 0.5), ("f", 0.7)]
+    assert query(file.path, "SELECT event FROM audit_log") == [("failed",), ("ok",)]
+
+
+def test_changed_data_or_code_supersedes_a_run(file):
+    dataset = reader.catalogue(file).datasets["fleet"]
+    writer.put_dataset(file, dataset, [replace(entity("a"), entity_hash="edited")], [])
+    assert query(file.path, "FROM results") == []
+    writer.put_dataset(file, dataset, [entity("a")], [])
+    assert len(query(file.path, "FROM results")) == 1
+    writer.put_versions(file, "fleet", HERE, {"hbos": "2"})
+    assert query(file.path, "FROM results") == []
+    assert query(file.path, "SELECT event FROM audit_log") == [("superseded",)]
+
+
+def test_a_run_is_found_by_a_unique_prefix(file):
+    writer.add_run(file, run("hbos", run_id="abc2"), [])
+    assert reader.find_run(file, "abc2").run_id == "abc2"
+    for prefix, message in (("abc", "Several"), ("%", "no run")):
+        with pytest.raises(UserError, match=message):
+            reader.find_run(file, prefix)
+
+
+def test_forget_keeps_files_that_another_dataset_uses(tmp_path):
+    blobs = StoreFile(tmp_path / "s").blobs
+    own, shared = blobs.put(b"own"), blobs.put(b"shared")
+    make_store(tmp_path / "s", [run("hbos", blobs={"graph": shared, "scores": own, "evil": "../s"})])
+    file = make_store(tmp_path / "s", [run("hbos", dataset="b", blobs={"graph": shared})], dataset="b")
+    assert writer.forget(file, "fleet") == 1
+    assert (blobs.has(own), blobs.has(shared)) == (False, True)
+    assert query(file.path, "SELECT dataset FROM results") == [("b",)]
+
+
+def test_a_damaged_file_of_arrays_is_noticed_and_mended_by_writing_it_again(file):
+    content = pack(np.arange(3), np.ones(2))
+    name = file.blobs.put(content)
+    (file.blobs.folder / name).write_bytes(content[:-1])
+    with pytest.raises(StoreError, match="damaged"):
+        file.blobs.arrays(name)
+    file.blobs.put(content)
+    assert [array.tolist() for array in file.blobs.arrays(name)] == [[0, 1, 2], [1, 1]]
+
+
+def test_a_snapshot_goes_stale_only_when_the_store_changes(file):
+    snapshot = Snapshot(file)
+    reader.audit(file)
+    assert not snapshot.stale
+    writer.add_run(file, run("hbos", seed=1), [])
+    assert snapshot.stale
+    assert len(snapshot.runs("fleet", HERE)) == 1
+
+
+def foreign_database(path):
+    with duckdb.connect(path) as connection:
+        connection.execute("CREATE TABLE mine AS SELECT 1")
+
+
+def newer_store(path):
+    with make_store(path, []).writing() as connection:
+        connection.execute("UPDATE ecolad_schema SET version = 99")
+
+
+def truncated_store(path):
+    make_store(path, [])
+    os.truncate(path, 20_000)
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "message"),
+    [
+        ("notes.csv", lambda path: path.write_text("a,b\n1,2\n"), "not an ecolad store"),
+        ("other.duckdb", foreign_database, "not an ecolad store"),
+        ("newer.duckdb", newer_store, "newer ecolad"),
+        ("cut.duckdb", truncated_store, "damaged"),
+    ],
+)
+def test_an_unusable_file_is_explained_and_left_as_it_was(tmp_path, name, make, message):
+    make(tmp_path / name)
+    before, file = (tmp_path / name).read_bytes(), StoreFile(tmp_path / name)
+    for use in (Snapshot, lambda file: writer.add_run(file, run("hbos"), [])):
+        with pytest.raises(StoreError, match=message):
+            use(file)
+    assert file.path.read_bytes() == before
+
+
+def test_a_store_held_by_another_program_is_waited_for(file):
+    with held_by_another_program(file.path) as other:
+        with pytest.raises(StoreBusy, match=r"held open by another program.*Close it"):
+            Snapshot(StoreFile(file.path, patience_s=0.2))
+        other.stdin.close()
+        assert writer.add_run(StoreFile(file.path, patience_s=30), run("hbos"), [])
+
+
+def test_a_later_migration_is_applied_on_opening(file, tmp_path, monkeypatch):
+    script = tmp_path / "0002.sql"
+    script.write_text("CREATE TABLE later AS SELECT count(*) AS runs FROM runs")
+    monkeypatch.setattr(store_file, "MIGRATIONS", [*store_file.MIGRATIONS, script])
+    assert query(file.path, "FROM later") == [(1,)]
