@@ -94,11 +94,11 @@ def _layers(model: ModelProto, sample: Array) -> list[Layer]:
 
 
 def _results(node: NodeProto, readers: dict[str, list[NodeProto]]) -> tuple[str, ...]:
-    """A dense layer can give float. A convolution cannot, and a ReLU becomes the clipping of its output."""
-    if node.op_type != "Conv":
-        return ()
+    """A ReLU becomes the clipping of an int8 output. Without one, only a dense layer can give float."""
     after = readers.get(node.output[0], [])
-    return (after[0].output[0] if [reader.op_type for reader in after] == ["Relu"] else node.output[0],)
+    if [reader.op_type for reader in after] == ["Relu"]:
+        return (after[0].output[0],)
+    return (node.output[0],) if node.op_type == "Conv" else ()
 
 
 def _ranges(model: ModelProto, names: list[str], samples: list[Array]) -> dict[str, tuple[float, float]]:
