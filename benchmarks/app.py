@@ -56,10 +56,11 @@ _MULTIPLY = """
 
 def build(db: Path, datasets: int, entities: int) -> None:
     names, host = [f"fleet-{at}" for at in range(datasets)], this_host()
+    alarms = tuple(Alarms(rate, 1.0, 5, 3.0, 2, 9, 9000) for rate in ALARM_RATES)
     template = Run(
-        "", "", "", "", "", "1", NO_OVERRIDES, "{}", "", 1.0, 1, "cpu", "onnx", 0, host.name, host.cores, Status.OK,
-        event_precision=(0.5,) * 8, alarms=tuple(Alarms(rate, 1.0, 5, 3.0, 2, 9, 9000) for rate in ALARM_RATES),
-        delay=0, fit_s=1.0, fit_threads=1, infer_s=0.1, e2e_wps=1e4, model_bytes=10**4, memory_bytes=10**5,
+        "", "", "", "", "", "1", NO_OVERRIDES, "{}", "", 1.0, 1, "cpu", "onnx", 0, host.name, host.cores,
+        Status.OK, event_precision=(0.5,) * 8, alarms=alarms, delay=0, fit_s=1.0, fit_threads=1,
+        infer_s=0.1, e2e_wps=1e4, model_bytes=10**4, memory_bytes=10**5,
     )  # fmt: skip
     members = [
         EntityRecord(name, f"car-{at}", at, f"{name}/{at}/", "[]", "[]", 8, 0.02, 100.0, 10**4, 10**4, "", "")
@@ -143,7 +144,8 @@ def _measure(folder: str, db: Path, shape: str) -> Iterator[Result]:
                     terminal.type("\x1b[A")
                     terminal.seconds_until(f"{rate}/s = ")
                     redraws.append(terminal.seconds_until("configurations feasible"))
-                terminal.type("\x05\x15" + (typed := "7"))
+                terminal.type("\rt" + (typed := "7"))
+                terminal.rest()
                 # Each key is sent as soon as the last one shows, while its query is still running.
                 for key in "77.77":
                     terminal.type(key)

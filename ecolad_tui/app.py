@@ -46,7 +46,7 @@ class EcoladApp(App[UserError]):
         # Anything that moves on its own would take time from the timed passes.
         self.animation_level = "none"
         presets = presets or {}
-        asked, theme = recall(db)
+        asked, theme = self._remembered = recall(db)
         if "threads" in presets and "ecu" not in presets and presets["threads"] != asked.threads:
             asked = replace(asked, ecu=Asked.ecu)
         for own in (DARK, LIGHT):
@@ -58,12 +58,20 @@ class EcoladApp(App[UserError]):
     def get_default_screen(self) -> Screen[Any]:
         return self.bench
 
+    def on_mount(self) -> None:
+        # Not just on quitting: a terminal window is as often simply closed.
+        self.set_interval(2, self._remember)
+
     def on_unmount(self) -> None:
         for lane in background.LANES:
             lane.drop_waiting()
         engine_command.stop()
-        if self.bench.situation:
-            remember(self.bench.db, self.bench.situation.asked, self.theme)
+        self._remember()
+
+    def _remember(self) -> None:
+        if self.bench.situation and (current := (self.bench.situation.asked, self.theme)) != self._remembered:
+            self._remembered = current
+            remember(self.bench.db, *current)
 
     async def action_quit(self) -> None:
         if not self.bench.launcher.active or self.screen.id == "quitting":

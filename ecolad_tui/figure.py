@@ -24,6 +24,7 @@ class Scale:
     high: float
     show: Callable[[float], str] = text.number
     log: bool = False
+    steps: tuple[float, ...] = ()
 
     @classmethod
     def around(
@@ -41,7 +42,9 @@ class Scale:
         return (value - self.low) / (self.high - self.low)
 
     def ticks(self, most: int) -> list[float]:
-        """Round values, as many as there is room for."""
+        """The `steps`, or else round values, as many as there is room for."""
+        if self.steps:
+            return list(self.steps)
         if self.log and self.high / self.low > 10:
             powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)) + 1)
             for steps in ((1, 2, 5), (1, 3), (1,)):
@@ -59,7 +62,7 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Line:
+class Curve:
     xs: Sequence[float]
     ys: Sequence[float]
     tone: str
@@ -91,7 +94,7 @@ class Figure:
 
     x: Scale
     y: Scale
-    lines: Sequence[Line] = ()
+    curves: Sequence[Curve] = ()
     marks: Sequence[Mark] = ()
     rules: Sequence[Rule] = ()
     bands: Sequence[tuple[float, float]] = ()
@@ -127,7 +130,8 @@ def draw(figure: Figure, width: int, height: int, colours: Mapping[str, Rgb]) ->
     if width - margin < 10 or height < 5:
         return [Text("Too small to draw.")]
     plot = Plot()
-    plot._limit_size(False, False)  # As textual-plotext does; otherwise the terminal caps the size.
+    # As textual-plotext does; otherwise the terminal caps the size.
+    plot._limit_size(False, False)  # type: ignore[attr-defined]
     plot.plot_size(width, height)
     plot.theme("clear")
     plot.ticks_color(colours["muted"])
@@ -145,7 +149,7 @@ def draw(figure: Figure, width: int, height: int, colours: Mapping[str, Rgb]) ->
         at = [(x if rule.upright else y).share(rule.at)] * 2
         ends, symbol = ((at, [0, 1]), "┊") if rule.upright else (([0, 1], at), "┈")
         plot.plot(*ends, marker=symbol, color=colours[rule.tone])
-    for line in figure.lines:
+    for line in figure.curves:
         xs, ys = list(map(x.share, line.xs)), list(map(y.share, line.ys))
         plot.plot(xs, ys, marker="•" if line.dotted else "braille", color=colours[line.tone])
     _annotate(figure, canvas)

@@ -49,8 +49,16 @@ def lines(*parts: Content) -> Content:
 
 def key(keys: str, action: str, summary: str, footer: str = "", extra: bool = False) -> Binding:
     """A key that the help and the palette list by its summary, and the footer by a word, if it has one."""
+    # A key that moves the focus must act before the next one is routed, or fast typing goes astray.
+    at_once = action.startswith(("edit(", "show(", "search"))
     return Binding(
-        keys, action, footer or summary, show=bool(footer), tooltip=summary, group=EXTRA if extra else None
+        keys,
+        action,
+        footer or summary,
+        show=bool(footer),
+        priority=at_once,
+        tooltip=summary,
+        group=EXTRA if extra else None,
     )
 
 

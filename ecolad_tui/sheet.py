@@ -44,7 +44,7 @@ EXPORT_ONLY = 99
 
 @dataclass(frozen=True)
 class Sheet(Generic[T]):
-    """`key` names a row across updates. If `rows` is one page, `everything` fetches all for an export."""
+    """`key` names a row across updates. `everything` fetches the rows of an export, if those are more."""
 
     name: str
     columns: Sequence[Column[T]]
@@ -54,6 +54,7 @@ class Sheet(Generic[T]):
     empty: str = ""
     dim: Callable[[T], bool] | None = None
     everything: Callable[[], Sequence[T]] | None = None
+    paged: bool = False
 
     def matching(self, search: str) -> "Sheet[T]":
         """The rows whose text columns hold every word."""

@@ -235,7 +235,7 @@ class Workbench(Screen[None]):
             from ecolad_tui.posing import with_ecu
 
             try:
-                self.ask(path and with_ecu(self.asked, str(path)))
+                self.ask(with_ecu(self.asked, str(path)) if path else None)
             except UserError as error:
                 warn(self, error)
             self.query_one("#threads", Field).value = self.asked.threads

@@ -1,7 +1,10 @@
 """Audit: every decision that was logged, and the whole trail of one run."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC
 from functools import partial
+from itertools import groupby
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -87,10 +90,9 @@ class AuditView(View):
         def job() -> tuple[Sheet[AuditEvent], str, int]:
             page = find(limit=PAGE, offset=offset)
             caption = page_caption(offset, len(page.events), page.total)
-            everything = (lambda: find().events) if caption else None
-            sheet = Sheet(
-                "audit", _COLUMNS, page.events, lambda e: e, basis, "Nothing matches.", None, everything
-            )
+            sheet = Sheet("audit", _COLUMNS, page.events, lambda event: event, basis, "Nothing matches.")
+            if caption:
+                sheet = replace(sheet, everything=lambda: find().events, paged=True)
             return sheet, caption, page.total
 
         READING.submit(self, job, self._take, self._failed)
@@ -148,7 +150,7 @@ def _trail(opened: Opened, event: AuditEvent | None) -> tuple[str, Content, str]
     except StoreError:
         raise
     except UserError as error:
-        return f"Run {event.run_id}", lines(plain(error.problem, "$warning"), *map(_logged, events)), ""
+        return f"Run {event.run_id}", lines(plain(error.problem, "$warning"), *_logged(events)), ""
     cell = Cell.of(run.dataset, run)
     command = command_for_cell(opened.grid.dataset, cell)
     colour = "$success" if run.status == "ok" else "$error"
@@ -157,7 +159,7 @@ def _trail(opened: Opened, event: AuditEvent | None) -> tuple[str, Content, str]
         plain(signed(run.status) + (f": {run.reason}" if run.reason else ""), colour),
         plain("\nParameters: baseline → scaled → repaired", "bold $primary"),
         *map(_changed, changes_of(opened.file, run)),
-        *(_logged(event) for event in events if event.event not in ("scaling", "repair")),
+        *_logged([event for event in events if event.event not in ("scaling", "repair")]),
         plain("\nReproduce", "bold $primary"),
         plain(command),
     ]
@@ -177,5 +179,7 @@ def _changed(change: Change) -> Content:
     )
 
 
-def _logged(event: AuditEvent) -> Content:
-    return lines(plain(f"\n{event.event.title()}", "bold $primary"), plain(event.detail))
+def _logged(events: list[AuditEvent]) -> Iterator[Content]:
+    for kind, group in groupby(events, lambda event: event.event):
+        yield plain(f"\n{'Result' if kind == 'ok' else kind.title()}", "bold $primary")
+        yield from (plain(event.detail) for event in group)

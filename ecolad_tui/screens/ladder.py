@@ -9,15 +9,18 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from ecolad_tui.background import THINKING
+from ecolad_tui.figure import Curve, Figure, Mark, Scale
 from ecolad_tui.look import key, plain
 from ecolad_tui.screens.columns import scale
 from ecolad_tui.screens.view import View
 from ecolad_tui.sheet import EXPORT_ONLY, Column, Sheet
+from ecolad_tui.widgets.chart import Chart
 from ecolad_tui.widgets.table import Table
 from engine import text
 from engine.selection.degradation import QUALITY_FALL, SHARP_COST_RISE, LadderTable, Line, Rung, ladder_table
 from engine.selection.grid import Grid
 
+_MOST_CURVES = 16
 _MEASURES: dict[str, Column[Rung]] = {
     "AUC-PR": Column("AUC-PR", lambda r: r.auc_pr, cell=lambda r: text.quality(r.auc_pr, r.spread)),
     "Time per 1,000 windows": Column(
@@ -25,7 +28,7 @@ _MEASURES: dict[str, Column[Rung]] = {
     ),
     "Median windows per second": Column("wps", lambda r: r.wps, text.rate),
     "End-to-end windows per second": Column("e2e wps", lambda r: r.e2e_wps, text.rate),
-    "Rank by AUC-PR": Column("rank", lambda r: r.rank, optional=2),
+    "Rank by AUC-PR": Column("rank", lambda r: r.rank, optional=4),
 }
 
 
@@ -47,6 +50,9 @@ class LadderView(View):
         self.table, self.rungs = Table(id="ladder"), Table(id="rungs")
         yield self.table
         yield self.rungs
+        self.drift = Chart(id="drift")
+        self.drift.border_title = "Rank by AUC-PR, down the ladder"
+        yield self.drift
 
     def reload(self) -> None:
         grid = self.situation.answer.grid
@@ -102,8 +108,12 @@ class LadderView(View):
         columns: list[Column[Rung]] = [
             Column("tier", lambda r: r.tier, left=True),
             Column("scale", lambda r: grid.configs[r.index].scale, scale, optional=3),
-            Column("threads", lambda r: grid.configs[r.index].threads, optional=4),
-            Column("device", lambda r: grid.configs[r.index].device, optional=6),
+            Column("threads", lambda r: grid.configs[r.index].threads, optional=3),
+            Column(
+                "device",
+                lambda r: grid.configs[r.index].device,
+                optional=6 if "gpu" in ladder.tiers else EXPORT_ONLY,
+            ),
             Column("entities", lambda r: r.entities, lambda n: f"{n}/{len(grid.entities)}", optional=5),
             quality,
             Column("spread over seeds", lambda r: r.spread, optional=EXPORT_ONLY),
@@ -118,6 +128,31 @@ class LadderView(View):
         self.rungs.border_title = plain(f"{line.name} on each tier" if line else "")
         basis = {"detector": line.name if line else ""} | self.situation.basis(projected=False)
         self.rungs.show(Sheet("tiers", columns, rungs, lambda rung: rung.tier, basis))
+        self.drift.show(_ranks(ladder, line))
+
+
+def _ranks(ladder: LadderTable, chosen: Line | None) -> Figure | str:
+    """The leaders and the highlighted detector, each named at its last tier."""
+    curves, marks = [], []
+    for line in [
+        *(line for line in ladder.lines[:_MOST_CURVES] if line is not chosen),
+        *filter(None, [chosen]),
+    ]:
+        rungs = (line.rungs.get(tier) for tier in ladder.tiers)
+        if ranks := {at: -rung.rank for at, rung in enumerate(rungs) if rung and rung.rank}:
+            curves.append(Curve(list(ranks), list(ranks.values()), "main" if line is chosen else "faint"))
+            marks.append(
+                Mark(max(ranks), ranks[max(ranks)], "●", line.name, "main" if line is chosen else "muted")
+            )
+    if not curves:
+        return "A rank needs labels, and a run on every entity."
+    last, tiers = min(min(curve.ys) for curve in curves), len(ladder.tiers)
+    return Figure(
+        Scale(-0.1, tiers - 0.5, lambda at: ladder.tiers[int(at)], steps=tuple(range(tiers))),
+        Scale(min(last, -2), -1, lambda rank: f"{-rank:.0f}", steps=(-1, (last - 1) // 2, last)),
+        curves,
+        marks[::-1],
+    )
 
 
 def _value(tier: str, value: Callable[[Rung], object], line: Line) -> object:

@@ -9,7 +9,7 @@ from textual.containers import Container
 
 from ecolad_tui.background import THINKING
 from ecolad_tui.dialogs.asking import Picker
-from ecolad_tui.figure import Figure, Line, Mark, Rule, Scale
+from ecolad_tui.figure import Curve, Figure, Mark, Rule, Scale
 from ecolad_tui.look import key, plain
 from ecolad_tui.screens.columns import projected, projection_note, short_name
 from ecolad_tui.screens.view import View
@@ -100,7 +100,7 @@ class ParetoView(View):
         rules = [Rule(found.chance, "chance", "muted")] if found.chance is not None else []
         costs, qualities = [p.cost for p in points], [p.quality for p in points] + [r.at for r in rules]
         if found.target:
-            side = "τ, feasible →" if found.axis is Axis.THROUGHPUT else "← feasible, 1/τ"
+            side = f"{'τ' if found.axis is Axis.THROUGHPUT else '1/τ'} = {found.axis.show(found.target)}"
             rules.append(Rule(found.target, side, "good", upright=True))
             costs.append(found.target)
         beaten = sorted((point for point in points if not point.on_front), key=lambda point: -point.quality)
@@ -108,7 +108,7 @@ class ParetoView(View):
         return Figure(
             Scale.around(costs, self._show_cost, log=True),
             Scale.around(qualities),
-            lines=[Line([p.cost for p in front], [p.quality for p in front], "main")],
+            curves=[Curve([p.cost for p in front], [p.quality for p in front], "main")],
             marks=[
                 Mark(point.cost, point.quality, symbol, short_name(point.config), tone)
                 for group, symbol, tone in groups

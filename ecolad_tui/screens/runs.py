@@ -1,6 +1,6 @@
 """Runs: what is done, what is missing, what failed and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
@@ -85,7 +85,6 @@ class RunsView(View):
         yield Container(self.gaps, self.runs, classes="split")
         with VerticalScroll(id="log", classes="pane", can_focus=False) as log:
             log.border_title = "Log"
-            log.anchor()
             yield self._log
 
     def reload(self) -> None:
@@ -107,12 +106,12 @@ class RunsView(View):
         tally = " · ".join(f"{count:,} {status}" for status, count in counts.items())
         self.runs.border_title = f"Finished: {tally}" + (f" · only {self._status}" if self._status else "")
         self._caption = page_caption(offset, len(found.runs), self._total)
-        everything = partial(situation.opened.runs, None, 0, **found.equal) if self._caption else None
-        self.runs.show(
-            Sheet("runs", _RUNS, found.runs, lambda run: run.run_id, basis, "None.", None, everything)
-        )
+        sheet = Sheet("runs", _RUNS, found.runs, lambda run: run.run_id, basis, "None.")
+        everything = partial(situation.opened.runs, None, 0, **found.equal)
+        self.runs.show(replace(sheet, everything=everything, paged=True) if self._caption else sheet)
         messages = self.bench.launcher.messages[-200:]
         self._log.update(plain("\n".join(messages)) or plain("Nothing has been started from here.", MUTED))
+        self.query_one("#log").scroll_end(animate=False)
 
     @on(Table.Highlighted, "#runs")
     def _highlight(self) -> None:

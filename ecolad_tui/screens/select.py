@@ -25,6 +25,9 @@ from engine.selection import missing
 from engine.selection.verdicts import Row
 from store.errors import UserError
 
+_ANSWER_LINES = 10
+"""What the stylesheet gives the answer on a large terminal."""
+
 
 class SelectView(View):
     HELP = (
@@ -92,11 +95,11 @@ class SelectView(View):
         pane.border_title = "Answer"
         pane.set_class(answer.recommendation is not None, "found")
         whole = self.screen.has_class("tall")
-        pane.border_subtitle = "" if whole else _caveats(self.situation)
         most = None if whole else 0 if self.has_class("expanded") else 2
         content = _answer(self.situation, most, (pane.size.width or self.app.size.width - 4) - 1)
-        if content != self._answer.content:
-            self._answer.update(content)
+        height = content.plain.count("\n") + 1
+        pane.border_subtitle = "" if whole and height <= _ANSWER_LINES else _caveats(self.situation)
+        self._answer.update(content, layout=height != self._answer.size.height)
 
     @on(Table.Highlighted, "#configurations")
     def _highlight(self) -> None:

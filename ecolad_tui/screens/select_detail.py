@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from ecolad_tui.background import READING
-from ecolad_tui.figure import Figure, Line, Rule, Scale
+from ecolad_tui.figure import Curve, Figure, Rule, Scale
 from ecolad_tui.look import MUTED, plain
 from ecolad_tui.screens import select_sheets
 from ecolad_tui.screens.columns import CHANGES, short_name
@@ -58,7 +58,9 @@ class Detail(Horizontal):
         self._fill()
 
     def show(self, situation: Situation, row: Row | None) -> None:
-        self._shown = row and (situation, row)
+        if self._shown and self._shown[0].answer.question.dataset != situation.answer.question.dataset:
+            self._page = _PAGES[0]
+        self._shown = (situation, row) if row else None
         names = [entity.name for entity in situation.answer.grid.entities]
         self.entity = self.entity if self.entity in names else names[0]
         self._fill()
@@ -177,8 +179,8 @@ def _scores(opened: Opened, run: Run, entity: EntityRecord, alarm_rate: float) -
     return Figure(
         Scale(0, len(scores) * step, show),
         Scale.around(ends, _score, bool(log)),
-        lines=[
-            Line((starts[first:stop] * step).tolist(), peaks[first:stop].tolist(), "main")
+        curves=[
+            Curve((starts[first:stop] * step).tolist(), peaks[first:stop].tolist(), "main")
             for first, stop in runs_of(np.isfinite(peaks))
         ],
         rules=[Rule(threshold, "alarm", "accent") for threshold in thresholds],

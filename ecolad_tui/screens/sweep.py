@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
 from ecolad_tui.background import THINKING
-from ecolad_tui.figure import Figure, Line, Rule, Scale
+from ecolad_tui.figure import Curve, Figure, Mark, Rule, Scale
 from ecolad_tui.look import plain
 from ecolad_tui.screens.columns import projected, projection_note
 from ecolad_tui.screens.view import View
@@ -21,7 +21,7 @@ from engine.selection.coverage import Reach, sweep
 from engine.selection.question import Mode, Question
 
 _PER_DECADE = 12
-_RULES = {Mode.STREAM: "with the deadline", Mode.BATCH: "by throughput alone"}
+_RULES = {Mode.STREAM: "with deadline", Mode.BATCH: "throughput only"}
 Curves = dict[str, list[Reach]]
 
 
@@ -82,7 +82,11 @@ class SweepView(View):
         self.coverage.border_subtitle = legend
         figure = partial(_figure, self._curves, name, question)
         THINKING.submit(self, partial(figure, Reach.achievable_auc_pr, None), self.quality.show)
-        THINKING.submit(self, partial(figure, Reach.coverage, Scale(0, 1, text.percent)), self.coverage.show)
+        THINKING.submit(
+            self,
+            partial(figure, Reach.coverage, Scale(0, 1, text.percent, steps=(0, 0.5, 1))),
+            self.coverage.show,
+        )
 
 
 def _figure(
@@ -92,17 +96,22 @@ def _figure(
     value: Callable[[Reach, Mode], float | None],
     y: Scale | None,
 ) -> Figure | str:
-    def line(detector: str, mode: Mode, tone: str, dotted: bool = False) -> Line:
+    def line(detector: str, mode: Mode, tone: str, dotted: bool = False) -> Curve:
         points = [(r.tau, found) for r in curves[detector] if (found := value(r, mode)) is not None]
-        return Line([tau for tau, _ in points], [found for _, found in points], tone, dotted)
+        return Curve([tau for tau, _ in points], [found for _, found in points], tone, dotted)
 
-    lines = [line(detector, question.mode, "faint") for detector in curves if detector != name]
+    others = {detector: line(detector, question.mode, "faint") for detector in curves if detector != name}
+    # A curve is named where it first falls, which is where they part.
+    knees = {detector: other.ys.count(other.ys[0]) - 1 for detector, other in others.items() if other.ys}
+    marks = [Mark(others[d].xs[at], others[d].ys[at], "·", d, "muted") for d, at in knees.items() if not y]
+    lines = list(others.values())
     lines += [line(name, Mode.BATCH, "other", dotted=True), line(name, Mode.STREAM, "main")]
     if not lines[-1].ys:
         return "Without labels there is no quality to plot."
     return Figure(
         Scale(curves[name][0].tau, curves[name][-1].tau, lambda tau: f"{text.rate(tau)}/s", log=True),
         y or Scale.around([0, *(max(line.ys, default=0) for line in lines)]),
-        lines=lines,
+        curves=lines,
+        marks=marks,
         rules=[Rule(question.tau, f"τ = {text.rate(question.tau)}", "good", upright=True)],
     )

@@ -41,7 +41,7 @@ class Search(Horizontal):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter,down", "leave", "done", priority=True),
-        Binding("escape", "clear", "clear"),
+        Binding("escape", "clear", "clear", priority=True),
     ]
 
     def __init__(self, hint: str, table: Table) -> None:

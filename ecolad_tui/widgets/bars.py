@@ -35,9 +35,9 @@ class Chip(Static):
         await self.screen.run_action(self._action)
 
     def show(self, content: Content) -> None:
-        # An update lays the whole screen out again, so it is spared where nothing changed.
+        # Laying the whole screen out again takes longer than answering, so it is spared where possible.
         if content != self.content:
-            self.update(content)
+            self.update(content, layout=self.styles.width is None or self.styles.width.is_auto)
 
 
 def _field(name: str, key: str, value: str = "") -> Content:
@@ -70,7 +70,7 @@ class Field(Input):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "screen.step(1)", "more"),
         Binding("down", "screen.step(-1)", "less"),
-        Binding("enter,escape", "screen.leave_field", "done"),
+        Binding("enter,escape", "screen.leave_field", "done", priority=True),
     ]
 
     def __init__(self, value: str, *, id: str) -> None:

@@ -61,6 +61,7 @@ class Table(ScrollView, can_focus=True):
         self._texts: dict[int, list[str]] = {}
         self._needed: list[int] = []
         self._widths: dict[int, int] = {}
+        self._tones = {"": Style()}
 
     @property
     def row(self) -> Any:
@@ -100,7 +101,7 @@ class Table(ScrollView, can_focus=True):
         """Numbers start with the highest and text with A; asking again turns the order round."""
         if title is None:
             return
-        if self.sheet.everything:
+        if self.sheet.paged:
             self.notify("This table comes in pages and has one order. Export it with x to sort it.")
             return
         numeric = any(column.title == title and not column.left for column in self.sheet.columns)
@@ -141,6 +142,7 @@ class Table(ScrollView, can_focus=True):
                 texts = self._texts[index] = [column.text(self.rows[index]) for column in columns]
                 self._needed = list(map(max, self._needed, map(cell_len, texts)))
         self._widths = self._fit(self.scrollable_content_region.width - _GUTTER - 1 + _GAP)
+        self._tones = {"": Style()}
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
@@ -165,10 +167,10 @@ class Table(ScrollView, can_focus=True):
         return Strip(segments).crop_extend(0, self.size.width, style)
 
     def _style(self, part: str) -> Style:
-        if not part:
-            return Style()
-        full = self.get_component_rich_style(f"table--{part}")
-        return Style(color=full.color, bold=full.bold)
+        if part not in self._tones:
+            full = self.get_component_rich_style(f"table--{part}")
+            self._tones[part] = Style(color=full.color, bold=full.bold)
+        return self._tones[part]
 
     def _heading(self, at: int) -> str:
         title = self.sheet.columns[at].title

@@ -3,7 +3,7 @@ from collections import defaultdict
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ecolad_tui.figure import Figure, Line, Mark, Rule, Scale, draw
+from ecolad_tui.figure import Curve, Figure, Mark, Rule, Scale, draw
 
 GREY = defaultdict(lambda: (128, 128, 128))
 
@@ -18,7 +18,7 @@ def test_a_point_stands_over_its_tick_on_a_log_axis_and_keeps_its_name():
 
 
 def test_a_fault_is_marked_under_the_spike_that_it_caused():
-    line = Line([0, 49, 50, 51, 100], [0, 0, 1, 0, 0], "main")
+    line = Curve([0, 49, 50, 51, 100], [0, 0, 1, 0, 0], "main")
     rows = [
         row.plain for row in draw(Figure(Scale(0, 100), Scale(0, 1), [line], bands=[(50, 50)]), 65, 12, GREY)
     ]
@@ -33,7 +33,7 @@ def test_a_fault_is_marked_under_the_spike_that_it_caused():
 )
 def test_any_values_are_drawn_within_any_size(values, log, width, height):
     scale = Scale.around(values, lambda value: f"{value:.3g}", log)
-    figure = Figure(scale, scale, [Line(values, values, "main")], rules=[Rule(values[0], "τ", "good", True)])
+    figure = Figure(scale, scale, [Curve(values, values, "main")], rules=[Rule(values[0], "τ", "good", True)])
     rows = draw(figure, width + 20, height, GREY)
     assert len(rows) <= height
     assert all(row.cell_len <= width + 20 for row in rows)
