@@ -22,7 +22,6 @@ lint: .venv/installed
 # TSB-AD is only called, and its own pins would downgrade NumPy and torch.
 benchmarks: .venv/installed
 	$(BIN)/pip install --quiet --no-deps TSB-AD
-	$(BIN)/pip install --quiet -c constraints.txt -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks
 
 .venv/installed: pyproject.toml constraints.txt

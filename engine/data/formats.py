@@ -30,7 +30,10 @@ SUFFIXES = frozenset((".csv", ".tsv", ".tab", ".txt", ".dat", ".log", ".candump"
 
 def _require(path: Path, *modules: str) -> None:
     if not all(map(importlib.util.find_spec, modules)):
-        raise UserError(f"Reading {path} needs the vehicle libraries.", "Run: pip install 'ecolad[vehicle]'")
+        raise UserError(
+            f"Reading {path} needs the vehicle libraries.",
+            "In ecolad's checkout, run: pip install '.[vehicle]'",
+        )
 
 
 @contextmanager

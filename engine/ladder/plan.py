@@ -3,65 +3,19 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 
 import msgspec
 
 from engine.detectors.spec import Runtime
 from engine.ladder.cells import Cell, detector_version, digest
 from engine.ladder.estimate import nominal_s
+from engine.ladder.jobs import Fitted, Job, Task
 from engine.ladder.tiers import Tier
 from engine.measure.host import Host
 from store import reader
 from store.file import StoreFile
 from store.reader import Catalogue
-from store.records import EntityRecord, Status
-
-
-class Blob(StrEnum):
-    """The purposes of a run's files."""
-
-    GRAPH = "graph"
-    WEIGHTS = "weights"
-    HELD_OUT = "held-out"
-    SCORES = "scores"
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A fitted model: its files by purpose, its shape, and how it was fitted."""
-
-    blobs: dict[str, str]
-    window: int
-    delay: int
-    chunk: int
-    parameters: int | None
-    fit_s: float
-    threads: int
-    device: str
-    limits: dict[str, int]
-
-
-@dataclass(frozen=True)
-class Task:
-    run_id: str
-    cell: Cell
-    entity: EntityRecord
-    buffer: int
-
-
-@dataclass(frozen=True)
-class Job:
-    """One model and the runs that measure it. It is fitted as for its first task, unless it is `fitted`."""
-
-    fit_key: str
-    host: Host
-    tasks: tuple[Task, ...]
-    fitted: Fitted | None = None
-
-    @property
-    def lead(self) -> Cell:
-        return self.tasks[0].cell
+from store.records import Status
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import Any
 from uuid import uuid4
 
 from engine.ladder.cells import detector_version
-from engine.ladder.plan import Job
+from engine.ladder.jobs import Job
 from engine.measure.host import Host
 from engine.runner.local import LocalExecutor, Pending, changes_of
 from engine.runner.messages import Stopped
@@ -81,7 +81,9 @@ class ClusterExecutor:
         try:
             import distributed
         except ImportError as error:
-            raise UserError("--scheduler needs Dask.", 'Install it with: pip install ".[cluster]"') from error
+            raise UserError(
+                "--scheduler needs Dask.", "In ecolad's checkout, run: pip install '.[cluster]'"
+            ) from error
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         self._address, self._kinds = address, dict[str, Host]()
         try:

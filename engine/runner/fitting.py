@@ -11,7 +11,7 @@ from engine.data.model import Part
 from engine.detectors import registry
 from engine.detectors.model import Model, Skip
 from engine.detectors.spec import Params
-from engine.ladder.plan import Blob, Fitted
+from engine.ladder.jobs import Blob, Fitted
 from engine.ladder.scaling import final_params, scale_params
 from engine.measure.threads import cap_torch, observed_limits, verify_cap
 from engine.runner.holdout import held_out_scores, without_held_out

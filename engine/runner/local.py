@@ -14,7 +14,7 @@ import psutil
 from engine.data.stored import signals_of
 from engine.detectors import registry
 from engine.detectors.spec import Runtime
-from engine.ladder.plan import Fitted, Job, Task
+from engine.ladder.jobs import Fitted, Job, Task
 from engine.ladder.scaling import Change, scale_params
 from engine.measure import cores
 from engine.measure.host import Host, this_host

@@ -15,7 +15,7 @@ from engine.data.stored import events_of
 from engine.detectors import registry
 from engine.detectors.model import Skip
 from engine.detectors.spec import Runtime
-from engine.ladder.plan import Blob, Fitted
+from engine.ladder.jobs import Blob, Fitted
 from engine.ladder.tiers import CPU
 from engine.measure import alarms, metrics
 from engine.measure.memory import PeakMemory

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from engine.data.model import Part
 from engine.data.stored import load_part
-from engine.ladder.plan import Fitted, Task
+from engine.ladder.jobs import Fitted, Task
 from engine.ladder.scaling import Change, final_params
 from engine.measure.metrics import Quality
 from engine.runtime.timing import Timing

@@ -10,7 +10,7 @@ import msgspec
 
 from engine import text
 from engine.ladder.cells import detector_version
-from engine.ladder.plan import Blob, Fitted, Job, Task
+from engine.ladder.jobs import Blob, Fitted, Job, Task
 from engine.ladder.scaling import Change, final_params
 from engine.runner.messages import Measured, Stopped
 from engine.runtime.timing import P99_CALLS

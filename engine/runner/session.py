@@ -11,7 +11,8 @@ from engine.detectors import registry
 from engine.ladder import request
 from engine.ladder.cells import Cell, Config, detector_version
 from engine.ladder.estimate import Estimator
-from engine.ladder.plan import Job, Plan, Task, plan
+from engine.ladder.jobs import Job, Task
+from engine.ladder.plan import Plan, plan
 from engine.ladder.tiers import CPU
 from engine.measure.host import Host
 from engine.runner import intake

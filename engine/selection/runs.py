@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from engine.data.source import DEMO
 from engine.data.stored import events_of, source_of
-from engine.ladder.plan import Blob
+from engine.ladder.jobs import Blob
 from engine.ladder.scaling import Change
 from store.errors import UserError
 from store.file import StoreFile

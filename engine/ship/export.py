@@ -19,7 +19,7 @@ from engine.data.model import Part
 from engine.data.source import LabelOrigin
 from engine.data.stored import events_of, load_part, signals_of, source_of
 from engine.detectors.spec import Runtime
-from engine.ladder.plan import Blob, Fitted
+from engine.ladder.jobs import Blob, Fitted
 from engine.measure import alarms
 from engine.runtime.scorer import manifest_checksum
 from engine.selection.runs import scores_of

@@ -199,7 +199,7 @@ def test_logs_that_cannot_be_decoded_are_refused(tmp_path, monkeypatch):
         log, dbc=[*dbc, write(tmp_path, DBC.replace("0.5,0", "2,0"), "other.dbc")]
     )
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    assert "pip install 'ecolad[vehicle]'" in refusal(log, dbc=dbc)
+    assert "pip install '.[vehicle]'" in refusal(log, dbc=dbc)
 
 
 def measurement(folder, version="4.10"):

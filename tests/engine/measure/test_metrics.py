@@ -90,6 +90,7 @@ def test_an_events_pseudo_value_is_its_influence_on_auc_pr():
     found, labels = quality(scores, events), label_rows(events, len(scores))
     for event, value in zip(events, found.event_precision, strict=True):
         weights = 1 + 1e-6 * label_rows([event], len(scores))
+        weights[labels] /= weights[labels].mean()
         slope = (average_precision_score(labels, scores, sample_weight=weights) - found.auc_pr) / 1e-6
         assert (value - found.auc_pr) * (event.stop - event.start) / 3 == pytest.approx(slope, rel=1e-4)
     assert found.kind_auc_pr == pytest.approx({"drift": 1 / 4})
