@@ -53,7 +53,7 @@ def quantise(graph: bytes, train: Part, window: int) -> bytes:
     names = list(dict.fromkeys(name for layer in layers for name in (layer.node.input[0], *layer.results)))
     _Rewrite(model.graph, _ranges(model, names, samples)).apply(layers)
     _prune(model.graph)
-    return model.SerializeToString(deterministic=True)
+    return bytes(model.SerializeToString(deterministic=True))
 
 
 def _probe(model: ModelProto, names: list[str]) -> Any:

@@ -43,7 +43,7 @@ class QuantisedEntries(nn.Module):
     def fill(self, vectors: Tensor) -> None:
         size = len(vectors)
         padded = nn.functional.pad(vectors, (0, -self.width % SUBVECTOR))
-        for pair, points in enumerate(padded.split(SUBVECTOR, dim=1)):
+        for pair, points in enumerate(torch.split(padded, SUBVECTOR, dim=1)):
             words = kmeans(points, torch.ones(size), CODEWORDS) if size > CODEWORDS else points
             self.codebook[:, pair] = words
             self.codes[:, pair, 0] = nearest(points, self.codebook[:, pair].float())

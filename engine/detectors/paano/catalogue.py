@@ -53,7 +53,7 @@ PAANO: tuple[Detector, ...] = (
         _MODULE,
         _params(64, (32, 64, 64, 64), (3, 3, 3, 3), projection=64, radius=5, margin=0.2),
         runtimes=NEURAL,
-        cost=20,
+        cost=10,
         default=True,
     ),
     Detector(
@@ -62,6 +62,6 @@ PAANO: tuple[Detector, ...] = (
         _MODULE,
         _params(96, (128, 256, 128, 64), (7, 5, 3, 3), projection=256, radius=2, margin=0.5),
         runtimes=NEURAL,
-        cost=150,
+        cost=80,
     ),
 )

@@ -13,7 +13,7 @@ _BLOCK = 256  # Points per distance matrix, which then stays in the cache.
 def nearest(points: Tensor, centres: Tensor) -> Tensor:
     """The index of each point's nearest centre."""
     lengths = centres.square().sum(dim=1)
-    blocks = (torch.addmm(lengths, block, centres.T, alpha=-2) for block in points.split(_BLOCK))
+    blocks = (torch.addmm(lengths, block, centres.T, alpha=-2) for block in torch.split(points, _BLOCK))
     # NumPy's argmin is vectorised, and many times faster than torch's.
     return torch.cat([torch.from_numpy(block.numpy().argmin(axis=1)) for block in blocks])
 

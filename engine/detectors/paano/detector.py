@@ -19,7 +19,7 @@ from engine.detectors.paano.training import Batches, Starts, train_encoder
 from engine.detectors.spec import Params
 
 CHUNK = 64
-PIECE = 8192
+PIECE = 8192  # Patches that the running coreset takes in at a time.
 
 
 class PaAno(Network):
@@ -61,7 +61,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
             return network.channels.normalise(nn.functional.embedding(index, table))
 
         def embed(starts: Starts) -> Tensor:
-            chunks = np.array_split(starts, math.ceil(len(starts) / 64))
+            chunks = np.array_split(starts, math.ceil(len(starts) / CHUNK))
             return torch.cat([network.embed(cut(chunk)) for chunk in chunks]).cpu()
 
         batches = Batches(sampler.starts, network.patch, params["radius"], sampler.rng)

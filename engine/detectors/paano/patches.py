@@ -70,8 +70,9 @@ class Channels(nn.Module):
         return nn.functional.pad(rows, (0, self.padding)) if self.padding else rows
 
     def normalise(self, patches: Tensor) -> Tensor:
-        """Gives each level mean 0 and variance 1 within its patch, from `[w, n, C]` to `[n, w, C]`.
+        """Centres and scales each level within its patch, from `[w, n, C]` to `[n, w, C]`.
 
+        The floor keeps the noise of a quiet signal from being blown up to full size.
         Differences pass unchanged: their mean is the drift that they are there to show.
         With time as the first axis, every operation here runs over long contiguous stretches.
         """
