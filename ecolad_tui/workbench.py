@@ -13,9 +13,8 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from ecolad_tui.asked import Asked
-from ecolad_tui.background import READING, THINKING, warn
+from ecolad_tui.background import READING, THINKING
 from ecolad_tui.dialogs.asking import Picker
-from ecolad_tui.dialogs.files import FilePicker
 from ecolad_tui.look import key, plain
 from ecolad_tui.widgets.bars import TABS, Chip, Field, QuestionBar, TabBar
 from ecolad_tui.widgets.keys import KeyBar
@@ -231,24 +230,13 @@ class Workbench(Screen[None]):
         self.app.push_screen(Picker(field.title(), {name: name for name in names}, current), chosen)
 
     def action_ecu(self) -> None:
-        def from_file(path: Path | None) -> None:
-            from ecolad_tui.posing import with_ecu
+        from ecolad_tui.dialogs.ecu import choose_ecu
 
-            try:
-                self.ask(with_ecu(self.asked, str(path)) if path else None)
-            except UserError as error:
-                warn(self, error)
-            self.query_one("#threads", Field).value = self.asked.threads
+        def chosen(asked: Asked) -> None:
+            self.ask(asked)
+            self.query_one("#threads", Field).value = asked.threads
 
-        def chosen(choice: str | None) -> None:
-            if choice == "file":
-                start = Path(self.asked.ecu).parent if self.asked.ecu else Path.cwd()
-                self.app.push_screen(FilePicker("ECU profile", start, ".toml"), from_file)
-            elif choice:
-                self.ask(replace(self.asked, ecu=""))
-
-        choices = {"host": "This host: timings as measured", "file": "A profile file: timings projected…"}
-        self.app.push_screen(Picker("ECU", choices, "host" if self.asked.ecu else "file"), chosen)
+        choose_ecu(self, self.asked, chosen)
 
     def action_limits(self) -> None:
         from ecolad_tui.dialogs.limits import Limits

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
@@ -19,6 +20,10 @@ class Dialog(ModalScreen[T | None]):
     """Gives None if it is left with escape or its Cancel button."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Close")]
+
+    def dismiss(self, result: T | None = None) -> AwaitComplete:
+        # A second enter may already be on its way, and would close whatever is beneath.
+        return super().dismiss(result) if self.is_active else AwaitComplete()
 
     def frame(self, title: str, keys: str) -> Vertical:
         frame = Vertical(classes="frame")

@@ -20,6 +20,7 @@ from ecolad_tui.screens.view import Search, View
 from ecolad_tui.sheet import Sheet
 from ecolad_tui.situation import Situation
 from ecolad_tui.widgets.table import Table
+from engine import text
 from engine.measure.alarms import carries_over
 from engine.selection import missing
 from engine.selection.verdicts import Row
@@ -84,7 +85,7 @@ class SelectView(View):
         if words != self.search.field.value:
             return
         self.shown, answer = situation, situation.answer
-        title = f"{len(answer.accepted):,} of {len(answer.rows):,} configurations feasible"
+        title = f"{len(answer.accepted):,} of {text.count(len(answer.rows), 'configuration')} feasible"
         self.table.border_title = plain(title + projection_note(answer.question))
         self.table.show(sheet)
         self._detectors.show(select_sheets.detectors(situation))

@@ -20,7 +20,7 @@ _BAR = 16
 
 class Launcher(Static):
     class Changed(Message):
-        """An evaluation started or ended, or logged a line."""
+        """An evaluation started or ended."""
 
     def __init__(self) -> None:
         super().__init__()

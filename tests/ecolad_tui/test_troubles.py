@@ -78,3 +78,15 @@ for module in pkgutil.walk_packages(ecolad_tui.__path__, "ecolad_tui."):
 print(*{"torch", "sklearn", "pyod", "onnxruntime", "onnx"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).split() == []
+
+
+async def test_keys_that_arrive_at_once_go_where_they_were_meant(db):
+    async with opened(db, SMALL) as user:
+        for key in "t25k":
+            user.app.simulate_key(key)
+        await user.sees("25k/s = 40 µs", "Answer")
+        await user.press("enter", "d")
+        for _ in range(2):
+            user.app.simulate_key("enter")
+        await user.settle()
+        assert user.app.screen is user.bench
