@@ -59,7 +59,7 @@ def build(db: Path, datasets: int, entities: int) -> None:
     alarms = tuple(Alarms(rate, 1.0, 5, 3.0, 2, 9, 9000) for rate in ALARM_RATES)
     template = Run(
         "", "", "", "", "", "1", NO_OVERRIDES, "{}", "", 1.0, 1, "cpu", "onnx", 0, host.name, host.cores,
-        Status.OK, event_precision=(0.5,) * 8, alarms=alarms, delay=0, fit_s=1.0, fit_threads=1,
+        Status.OK, event_auc_pr=(0.5,) * 8, alarms=alarms, delay=0, fit_s=1.0, fit_threads=1,
         infer_s=0.1, e2e_wps=1e4, model_bytes=10**4, memory_bytes=10**5,
     )  # fmt: skip
     members = [

@@ -12,6 +12,16 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
+class SourceFile:
+    """A file as it was when a dataset was read from it."""
+
+    path: str
+    size: int
+    modified_ns: int
+    sha256: str
+
+
+@dataclass(frozen=True)
 class DatasetRecord:
     """`source` is JSON: the path and the read options. `buffer` is VUS's buffer, in rows."""
 
@@ -21,6 +31,7 @@ class DatasetRecord:
     fit: str
     label_origin: str
     buffer: int
+    files: tuple[SourceFile, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,7 @@ class Alarms:
     false_alarms: int
     flagged_rows: int
     healthy_rows: int
+    held_out_rows: int = 0
 
 
 @dataclass(frozen=True)
@@ -85,7 +97,7 @@ class Run:
     vus_pr: float | None = None
     vus_roc: float | None = None
     anomaly_rate: float | None = None
-    event_precision: tuple[float, ...] = ()
+    event_auc_pr: tuple[float, ...] = ()
     kind_auc_pr: dict[str, float] = field(default_factory=dict)
     alarms: tuple[Alarms, ...] = ()
     n_scored: int | None = None
@@ -95,6 +107,7 @@ class Run:
     fit_threads: int | None = None
     infer_s: float | None = None
     infer_spread: float | None = None
+    timed_s: float | None = None
     wps: float | None = None
     e2e_wps: float | None = None
     latency_p50_us: float | None = None

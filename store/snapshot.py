@@ -13,14 +13,14 @@ from store.sql import Connection, fetch, in_memory
 _CONFIG = "detector, overrides, scale, runtime, threads, device"
 _COPY = """
     CREATE TABLE memory.runs AS
-    SELECT runs.* EXCLUDE (entity_hash, version, params, changes, fit_key, fitted, blobs), position
+    SELECT runs.* EXCLUDE (entity_hash, params, changes, fit_key, fitted, blobs), position
     FROM current_runs AS runs JOIN entities USING (dataset, entity_hash)
 """
 _NUMBERED = f"""
     WITH chosen AS NOT MATERIALIZED (FROM runs WHERE dataset = $1 AND host = $2),
     configs AS (
         SELECT *, row_number() OVER (ORDER BY {_CONFIG}) - 1 AS config
-        FROM (SELECT {_CONFIG}, max(tier) AS tier FROM chosen GROUP BY ALL)
+        FROM (SELECT {_CONFIG}, max(tier) AS tier, max(version) AS version FROM chosen GROUP BY ALL)
     ),
     numbered AS NOT MATERIALIZED (FROM chosen JOIN configs USING ({_CONFIG}))
 """
@@ -35,6 +35,7 @@ class ConfigRecord:
     threads: int
     device: str
     tier: str
+    version: str
 
 
 @dataclass(frozen=True)
@@ -92,10 +93,10 @@ class Snapshot:
         arrays: dict[str, Any] = self._cursor().execute(query, [dataset, host]).fetchnumpy()
         return arrays
 
-    def event_precision(self, dataset: str, host: str) -> list[tuple[int, int, list[list[float]]]]:
-        """(config, position, each seed's precision per event)."""
-        query = f"""{_NUMBERED} SELECT config, position, list(event_precision) FROM numbered
-            WHERE len(event_precision) > 0 GROUP BY ALL"""
+    def event_auc_pr(self, dataset: str, host: str) -> list[tuple[int, int, list[list[float]]]]:
+        """(config, position, each seed's values per event). A seed that failed has none."""
+        query = f"""{_NUMBERED} SELECT config, position, list(event_auc_pr) FROM numbered
+            WHERE status != 'skipped' GROUP BY ALL"""
         return self._cursor().execute(query, [dataset, host]).fetchall()
 
     def kind_auc_pr(self, dataset: str, host: str) -> list[tuple[int, str, float]]:

@@ -5,12 +5,16 @@ from collections.abc import Callable
 from typing import TypeVar
 
 Item = TypeVar("Item")
+DEFAULT_DB = "runs.duckdb"
 
 
 def add_db(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--db", default="runs.duckdb", metavar="FILE", help="the store (default: runs.duckdb)"
-    )
+    parser.add_argument("--db", default=DEFAULT_DB, metavar="FILE", help="the store (default: %(default)s)")
+
+
+def db_flag(db: str) -> list[str]:
+    """For a command that is printed for the user to run next."""
+    return [] if db == DEFAULT_DB else ["--db", db]
 
 
 def add_json(parser: argparse.ArgumentParser | argparse._ArgumentGroup) -> None:

@@ -4,8 +4,13 @@ import argparse
 import importlib
 import io
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
 from typing import NoReturn
 
 from engine.text import printable
@@ -50,11 +55,38 @@ def _dispatch(argv: Sequence[str]) -> int:
     return status
 
 
+@contextmanager
+def _clean_interrupts() -> Iterator[None]:
+    """Makes Ctrl-C a KeyboardInterrupt wherever it lands."""
+    pressed = False
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal pressed
+        pressed = True
+        # A native module that is interrupted while it is imported may abort the process.
+        if any("<frozen importlib" in outer.f_code.co_filename for outer, _ in traceback.walk_stack(frame)):
+            threading.Timer(0.05, os.kill, [os.getpid(), number]).start()
+        else:
+            raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except Exception:
+        # DuckDB, for one, turns the interruption into an error of its own.
+        if pressed:
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN if pressed else previous)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _dispatch(sys.argv[1:] if argv is None else argv)
+        with _clean_interrupts():
+            return _dispatch(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
@@ -62,5 +94,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(printable(f"engine: {error}"), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
-        print("\nInterrupted. Finished runs are stored; the same command resumes.", file=sys.stderr)
+        print("\nInterrupted. Any finished runs are stored, and the same command resumes.", file=sys.stderr)
         return INTERRUPTED

@@ -2,7 +2,6 @@
 
 import argparse
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from engine import text
@@ -33,8 +32,7 @@ def run(args: argparse.Namespace) -> int:
         )
     if not out.parent.is_dir():
         raise UserError(f"There is no folder {out.parent}.", "Create it, or give another --out.")
-    if out.exists():
-        _refuse_inputs(out, file)
+    _protect_users_files(out, file)
     # Written aside and renamed, so that an error leaves an earlier report as it was.
     with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         draft = Path(scratch, f"report{suffix}")
@@ -54,12 +52,25 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _refuse_inputs(out: Path, file: StoreFile) -> None:
-    from engine.data.load import source_files
-
-    inputs = [file.path]
+def _protect_users_files(out: Path, file: StoreFile) -> None:
+    if out.is_dir() or (out.exists() and out.stat().st_size and not _is_a_report(out)):
+        raise UserError(f"{out} exists, and is not an earlier report.", "Give another --out.")
     for dataset in reader.catalogue(file).datasets.values():
-        with suppress(UserError):
-            inputs += source_files(source_of(dataset))
-    if any(path.exists() and out.samefile(path) for path in inputs):
-        raise UserError(f"{out} is the store or one of its recordings.", "Give another --out.")
+        if (
+            not out.suffix.lower().startswith(".htm")
+            and Path(source_of(dataset).path).resolve() == out.parent
+        ):
+            raise UserError(
+                f"In {out.parent} it would be read as a recording of {dataset.name}.", "Give another --out."
+            )
+
+
+def _is_a_report(path: Path) -> bool:
+    # A page and a CSV show it at their start, and Parquet in its footer.
+    with path.open("rb") as file:
+        ends = file.read(1000)
+        file.seek(max(0, path.stat().st_size - 100_000))
+        ends += file.read()
+    return b'<meta name="generator" content="ecolad">' in ends or (
+        b"latency_p99_us" in ends and b"run_id" in ends
+    )

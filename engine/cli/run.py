@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_list(cells, "--threads", int, "whole numbers of threads, in place of tiers")
     arguments.add_list(cells, "--runtimes", Runtime, f"any of {', '.join(Runtime)}")
     arguments.add_list(cells, "--seeds", int, "whole numbers, such as 0,1,2 (default: 0)")
-    arguments.add_list(cells, "--entities", str, "the names of the entities to run (default: all)")
+    cells.add_argument("--entities", action="append", default=[], metavar="LIST", help="default: all")
     arguments.add_list(cells, "--set", str, "baseline parameters, such as hbos.bins=20")
     running = parser.add_argument_group("running")
     running.add_argument(
@@ -99,6 +99,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print_plan(session: Session, outline: str, as_json: bool) -> None:
+    for remark in (remark for taken in session.intakes for remark in taken.remarks):
+        note(remark)
     plan = session.plan
     cells = [task.cell for job in plan.jobs for task in job.tasks]
     if as_json:
@@ -119,7 +121,7 @@ def _print_plan(session: Session, outline: str, as_json: bool) -> None:
 
 
 def _print_next_steps(session: Session, failed: int) -> None:
-    db = [] if session.order.db == "runs.duckdb" else ["--db", session.order.db]
+    db = arguments.db_flag(session.order.db)
     if failed:
         audit = shlex.join(["engine", "audit", "--event", "failed", *db])
         say(f"`{audit}` says why; --retry-failed tries again.")

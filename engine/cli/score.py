@@ -69,6 +69,8 @@ def _score_file(args: argparse.Namespace, manifest: "Manifest", scorer: "Scorer"
         source.path, source.options, [s.name for s in manifest.signals], manifest.rate_hz
     )
     manifest.check_units(recording.signals, args.data)
+    for remark in recording.notes:
+        note(remark)
     try:
         scores = [score for segment in recording.part.segments for score in scorer.batch(segment).tolist()]
     except ArithmeticError as error:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shlex
 from contextlib import closing
 from typing import Any
 
@@ -10,6 +11,7 @@ import msgspec
 from engine.cli import arguments
 from engine.cli.asking import add_question, ask
 from engine.cli.output import print_json, print_table, say
+from engine.measure.alarms import DEFAULT_ALARM_RATE
 from engine.selection import missing, tables, wording
 from engine.selection.answer import Answer, answer
 from engine.selection.capacity import false_alarm_unit
@@ -30,18 +32,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     grid, question = ask(args)
     failed = 0
-    while args.run_missing and (cells := missing.missing_runs(grid, question.threads)):
-        failed += _run_missing(grid, question, cells, args.db)
-        before, (grid, question) = grid, ask(args)
-        # Only a source that has changed on disk can leave other runs missing than those just made.
-        if grid.dataset == before.dataset:
-            break
+    if args.run_missing:
+        if grid.source_problem and missing.can_run_here(grid):
+            _read_again(grid)
+            grid, question = ask(args)
+        if gaps := missing.missing_runs(grid, question.threads):
+            failed = _run_missing(grid, question, gaps, args.db)
+            grid, question = ask(args)
     found = answer(grid, question)
     if args.json:
         print_json(_as_json(found))
     else:
         _print(found, args.db)
     return 0 if found.accepted and not failed else 1
+
+
+def _read_again(grid: Grid) -> None:
+    from engine.runner import intake
+
+    file = grid.snapshot.file
+    intake.from_store(file, grid.snapshot.catalogue, grid.dataset.name).commit(file)
 
 
 def _run_missing(grid: Grid, question: Question, gaps: list[missing.Missing], db: str) -> int:
@@ -73,7 +83,10 @@ def _print(found: Answer, db: str) -> None:
     if best := found.recommendation:
         first, *others = grid.run_ids(best.index).items()
         more = f" (for {first[0]}; --json lists the other {len(others)})" if others else ""
-        say(f"To ship it: engine export {first[1]} --out DIR{more}")
+        command = ["engine", "export", first[1], "--out", "DIR", *arguments.db_flag(db)]
+        if found.question.alarm_rate != DEFAULT_ALARM_RATE:
+            command += ["--alarm-rate", f"{found.question.alarm_rate:g}"]
+        say(f"To ship it: {shlex.join(command)}{more}")
     shown = (
         tables.ranked(found, found.rows),
         tables.reaches(grid, found.detectors),
@@ -83,8 +96,8 @@ def _print(found: Answer, db: str) -> None:
         if table.rows:
             say()
             print_table(table.header, table.rows, table.left)
-    if any(row.noisy for row in found.rows):
-        say("\n~ marks a noisy timing.")
+    if found.rows:
+        say(f"\n{tables.MARKS}")
 
 
 def _config(found: Answer, row: Row) -> dict[str, Any]:

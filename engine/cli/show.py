@@ -16,7 +16,7 @@ from engine.selection.runs import changes_of, scores_of
 from store import reader
 from store.file import StoreFile
 
-_INTERNAL = ("entity_hash", "cores", "fit_key", "fitted", "blobs", "event_precision")
+_INTERNAL = ("entity_hash", "cores", "fit_key", "fitted", "blobs", "event_auc_pr")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

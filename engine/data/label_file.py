@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from engine.data.align import Recording, tolerance
 from engine.data.files import name_of
-from engine.data.labels import LABEL_WORDS
+from engine.data.labels import LABEL_WORDS, is_label
 from engine.data.names import words
 from engine.data.samples import DAY_S, Clock, Seconds
 from engine.data.tables.clock import holds_stamps, unit_of
@@ -21,6 +21,7 @@ from store.errors import UserError
 _START = {"start", "begin", "from", "first", "beginn", "von", "anfang", "onset"}
 _END = {"end", "stop", "to", "last", "until", "ende", "bis", "finish"}
 _ENTITY = {"file", "filename", "entity", "recording", "drive", "vehicle"}
+_VERDICT = {"kind", "type", "class", "state", "status", "category"}
 _Reading = tuple[Seconds, Seconds, str]
 
 
@@ -122,11 +123,22 @@ def rows_for(table: Table, recording: Recording) -> NDArray[np.bool_]:
     return np.isin(_texts(column), (recording.path.name, name_of(recording.path)))
 
 
+def _healthy(table: Table) -> NDArray[np.bool_]:
+    """The intervals that a column marks as no fault, with a 0 or a word such as `normal`."""
+    healthy = np.zeros(len(table.columns[0].cells), dtype=np.bool_)
+    for column in table.columns:
+        if is_label(column.signal, None) or _VERDICT.intersection(words(column.name)):
+            # Under a heading such as `type`, 0 may as well number the first kind of fault.
+            known = LABEL_WORDS | (FLAGS | {"0": 0.0} if is_label(column.signal, None) else {})
+            healthy |= [known.get(text.lower()) == 0 for text in _texts(column)]
+    return healthy
+
+
 def with_label_file(recording: Recording, table: Table) -> Recording:
     """Takes the first reading of the file's times under which a fault falls within the recording."""
     if len(table.columns) == 1:
         return replace(recording, labels=_per_row(table, recording))
-    start, end = (column.take(rows_for(table, recording)) for column in _intervals(table))
+    start, end = (column.take(rows_for(table, recording) & ~_healthy(table)) for column in _intervals(table))
     labels = np.zeros(len(recording.part.rows), dtype=np.bool_)
     if not len(start.cells):
         return replace(recording, labels=labels)

@@ -24,7 +24,7 @@ from engine.text import count, percent
 from store.errors import UserError
 
 # Raise this whenever the same files and options would give other rows, labels or notes.
-READER_VERSION = 4
+READER_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,15 +127,25 @@ def _entity(recorded: Recorded, options: ReadOptions) -> tuple[Entity, Survey]:
         events = split.events_of(recording.labels[first:], [row - first for row in recording.fault_breaks])
         labelled -= int(recording.labels[first:].sum())
         telling = giveaways(recording.signals, recording.part.rows, recording.labels)
+    warnings = []
     if telling:
-        notes.append(
+        warnings.append(
             f"Each of these gives the labels away by itself, the most exact first: {', '.join(telling)}. "
             "Use --exclude on any that only reports the fault."
         )
     if labelled:
-        notes.append(f"The training part has {count(labelled, 'row')} labelled as faulty, learnt as normal.")
+        warnings.append(
+            f"The training part has {count(labelled, 'row')} labelled as faulty, learnt as normal."
+        )
     entity = Entity(
-        recorded.files.name, recording.signals, train, test, events, recording.rate_hz, tuple(notes)
+        recorded.files.name,
+        recording.signals,
+        train,
+        test,
+        events,
+        recording.rate_hz,
+        (*notes, *warnings),
+        tuple(warnings),
     )
     if options.inject:
         entity = _injected(entity, recording.path, labelled, options.inject_seed)

@@ -56,7 +56,8 @@ class Entity:
     """One vehicle, drive or machine.
 
     `events` is None without labels. `notes` are the reader's decisions, one sentence each, for the
-    audit log. Under a pooled fit every entity holds the same `train`.
+    audit log; `warnings` are those of them that cast doubt on the results.
+    Under a pooled fit every entity holds the same `train`.
     """
 
     name: str
@@ -66,6 +67,7 @@ class Entity:
     events: tuple[Event, ...] | None
     rate_hz: float | None = None
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,16 @@
 """An entity as the store keeps it: a record, and its two parts as files."""
 
+import hashlib
+from functools import cache
+from pathlib import Path
+
 import msgspec
 import numpy as np
 
 from engine.data.model import Entity, Event, Part, Signal, label_rows
 from engine.data.source import Source
 from store.blobs import Blobs, blob_name, pack
-from store.records import DatasetRecord, EntityRecord
+from store.records import DatasetRecord, EntityRecord, SourceFile
 
 
 def pack_part(part: Part) -> bytes:
@@ -50,3 +54,26 @@ def signals_of(entity: EntityRecord) -> tuple[Signal, ...]:
 
 def source_of(dataset: DatasetRecord) -> Source:
     return msgspec.json.decode(dataset.source, type=Source)
+
+
+def source_file(path: Path) -> SourceFile:
+    status = path.stat()
+    with path.open("rb") as file:
+        return SourceFile(
+            str(path), status.st_size, status.st_mtime_ns, hashlib.file_digest(file, "sha256").hexdigest()
+        )
+
+
+def has_changed(known: SourceFile) -> bool:
+    status = Path(known.path).stat()
+    if status.st_size != known.size:
+        return True
+    return (
+        status.st_mtime_ns != known.modified_ns and _hash_at(known.path, status.st_mtime_ns) != known.sha256
+    )
+
+
+@cache
+def _hash_at(path: str, modified_ns: int) -> str:
+    """A file that was only copied or touched is hashed once, not at every refresh."""
+    return source_file(Path(path)).sha256

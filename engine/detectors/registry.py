@@ -16,8 +16,14 @@ BUILT_IN = {detector.name: detector for detector in (*CLASSICAL, *NETWORKS, *PAA
 DEFAULTS = tuple(name for name, detector in BUILT_IN.items() if detector.default)
 
 
+@cache
 def names() -> list[str]:
     return [*BUILT_IN, *sorted(entry_points(group=ENTRY_POINT_GROUP).names - BUILT_IN.keys())]
+
+
+@cache
+def is_installed(name: str) -> bool:
+    return name in BUILT_IN or name.startswith(PYOD_PREFIX) or name in names()
 
 
 @cache

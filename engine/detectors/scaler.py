@@ -4,6 +4,9 @@ import numpy as np
 
 from engine.data.model import Rows
 
+LARGEST_Z = 1e15
+"""z-scores are clipped here, so that their squares stay finite in float32."""
+
 
 def standardiser(rows: Rows) -> tuple[Rows, Rows]:
     """Each signal's mean and scale, for `(rows - mean) / scale`. A constant signal is divided by 1."""

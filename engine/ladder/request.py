@@ -64,7 +64,13 @@ def configs(request: Request, cores: int, accelerator: str | None) -> dict[Confi
 def cells(request: Request, chosen: dict[Config, Tier], entities: dict[str, list[str]]) -> list[Cell]:
     """`entities` holds the entity names of each dataset."""
     known = [name for names in entities.values() for name in names]
-    for name in request.entities:
+    # A name may itself hold a comma.
+    wanted = [
+        name
+        for item in request.entities
+        for name in ([item] if item in known else map(str.strip, item.split(",")))
+    ]
+    for name in wanted:
         if name not in known:
             listed = ", ".join(known[:12]) + (", …" if len(known) > 12 else "")
             raise UserError(f"There is no entity {name!r}.", f"The entities are {listed}.")
@@ -76,7 +82,7 @@ def cells(request: Request, chosen: dict[Config, Tier], entities: dict[str, list
         for config, tier in chosen.items()
         for seed in dict.fromkeys(request.seeds)
         for entity in names
-        if not request.entities or entity in request.entities
+        if not wanted or entity in wanted
     ]
 
 

@@ -19,7 +19,7 @@ Ints = NDArray[np.intp]
 class Quality:
     """`kind_auc_pr` judges each fault kind's rows against the healthy rows.
 
-    `event_precision` has each event's jackknife pseudo-value. Weighted by the events' lengths these average
+    `event_auc_pr` has each event's jackknife pseudo-value. Weighted by the events' lengths these average
     to `auc_pr`, and under other weights they give, to first order, the AUC-PR of a resample of the events.
     """
 
@@ -27,7 +27,7 @@ class Quality:
     auc_roc: float
     vus_pr: float
     vus_roc: float
-    event_precision: tuple[float, ...]
+    event_auc_pr: tuple[float, ...]
     kind_auc_pr: dict[str, float]
 
 
@@ -60,7 +60,7 @@ def quality(scores: Floats, events: Sequence[Event], buffer: int = DEFAULT_BUFFE
         auc_roc=_roc_area(hits / hits[-1], false_alarms / false_alarms[-1]),
         vus_pr=vus_pr,
         vus_roc=vus_roc,
-        event_precision=tuple(float(credit[event.start : event.stop].mean()) for event in events),
+        event_auc_pr=tuple(float(credit[event.start : event.stop].mean()) for event in events),
         kind_auc_pr={kind: kind_auc_pr(kind) for kind in sorted({event.kind for event in events} - {""})},
     )
 

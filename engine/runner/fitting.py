@@ -14,7 +14,7 @@ from engine.detectors.spec import Params
 from engine.ladder.jobs import Blob, Fitted
 from engine.ladder.scaling import final_params, scale_params
 from engine.measure.threads import cap_torch, observed_limits, verify_cap
-from engine.runner.holdout import held_out_scores, without_held_out
+from engine.runner.holdout import cross_fitted_scores, held_out_scores, without_held_out
 from engine.runner.messages import Work
 from engine.runtime.scorer import OnnxModel, Scorer
 from store.blobs import pack
@@ -45,6 +45,7 @@ def fit(work: Work) -> Fitted:
         unaware = None
     model, fit_s = (unaware, fit_s) if unaware and not detector.refit else timed_fit(train, work.params)
 
+    cap_torch(work.threads)  # The fit may only just have imported it.
     limits = observed_limits()
     verify_cap(work.threads, limits)
     graph = model.export()
@@ -57,11 +58,9 @@ def fit(work: Work) -> Fitted:
         blobs, model.window, model.delay, model.chunk, int(model.parameters), fit_s, work.threads,
         cell.config.device, limits,
     )  # fmt: skip
-    return (
-        _with_held_out(work, fitted, graph if unaware is model else unaware.export(), train)
-        if unaware
-        else fitted
-    )
+    if not unaware:
+        return fitted
+    return _with_held_out(work, fitted, train, graph, None if unaware is model else unaware.export())
 
 
 def quantise(work: Work) -> Fitted:
@@ -74,13 +73,20 @@ def quantise(work: Work) -> Fitted:
     seen = without_held_out(train) if has_threshold else train
     graph = int8.quantise(work.blobs.get(fitted.blobs[Blob.GRAPH]), seen, fitted.window)
     fitted = replace(fitted, blobs={Blob.GRAPH: work.blobs.put(graph)})
-    return _with_held_out(work, fitted, graph, train) if has_threshold else fitted
+    return _with_held_out(work, fitted, train, graph) if has_threshold else fitted
 
 
-def _with_held_out(work: Work, fitted: Fitted, graph: bytes, train: Part) -> Fitted:
-    model = OnnxModel(graph, work.threads)
-    scorer = Scorer(model, train.rows.shape[1], fitted.window, fitted.delay, work.smooth, fitted.chunk)
-    scores = held_out_scores(scorer, train)
+def _with_held_out(
+    work: Work, fitted: Fitted, train: Part, graph: bytes, sibling: bytes | None = None
+) -> Fitted:
+    def scorer(graph: bytes) -> Scorer:
+        model = OnnxModel(graph, work.threads)
+        return Scorer(model, train.rows.shape[1], fitted.window, fitted.delay, work.smooth, fitted.chunk)
+
+    shipped = scorer(graph)
+    scores = (
+        cross_fitted_scores(scorer(sibling), shipped, train) if sibling else held_out_scores(shipped, train)
+    )
     if not len(scores):
         return fitted
     return replace(fitted, blobs=fitted.blobs | {Blob.HELD_OUT: work.blobs.put(pack(scores))})

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 SHARE = 0.15
 _MOST_BLOCKS = 5
 _SHORTEST_BLOCK = 400
+_ANOTHER_SCALE = 10
 
 
 def held_out_rows(rows: int) -> NDArray[np.bool_]:
@@ -45,3 +46,13 @@ def held_out_scores(scorer: "Scorer", train: Part) -> NDArray[np.float64]:
             scores.append(scorer.batch(segment[max(0, start - history) : stop])[start - stop :])
     joined = np.concatenate(scores)
     return joined[~np.isnan(joined)]
+
+
+def cross_fitted_scores(unaware: "Scorer", shipped: "Scorer", train: Part) -> NDArray[np.float64]:
+    """Held-out scores for a model that was fitted on all rows, from its sibling that was not.
+
+    A signal that moves only in the held-out rows is constant to the sibling, which then scores on another
+    scale altogether. Such a threshold would blind the shipped model, so there its own score stands in.
+    """
+    theirs, own = held_out_scores(unaware, train), held_out_scores(shipped, train)
+    return np.where(np.abs(theirs) > _ANOTHER_SCALE * np.abs(own), own, theirs)

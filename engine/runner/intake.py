@@ -1,6 +1,5 @@
 """Brings a source into the store. Files are decoded once: its rows are reused until they change."""
 
-import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from engine.data import load
 from engine.data.files import name_of
 from engine.data.model import Part
 from engine.data.source import DEMO, Source
-from engine.data.stored import entity_record, pack_part, source_of
+from engine.data.stored import entity_record, pack_part, source_file, source_of
 from engine.measure.metrics import DEFAULT_BUFFER
 from engine.selection.runs import source_problem
 from store import writer
@@ -30,7 +29,7 @@ class Intake:
     entities: list[EntityRecord]
     parts: dict[str, Part] = field(default_factory=dict)
     events: list[AuditEvent] = field(default_factory=list)
-    remark: str = ""
+    remarks: list[str] = field(default_factory=list)
 
     def commit(self, file: StoreFile) -> None:
         if self.events:
@@ -51,13 +50,15 @@ def from_store(file: StoreFile, known: Catalogue, name: str) -> Intake:
                 "Run `engine run` on the file in its new place; finished runs are kept.",
             ) from gone
         remark = source_problem(dataset) or f"{gone.problem} New runs use the store's copy of {name}."
-        return Intake(dataset, known.entities[name], remark=str(remark))
+        return Intake(dataset, known.entities[name], remarks=[str(remark)])
     return from_source(file, known, source, name)
 
 
 def from_source(file: StoreFile, known: Catalogue, source: Source, chosen_name: str | None) -> Intake:
     name = chosen_name or name_of(Path(source.path))
-    fingerprint = _fingerprint(source)
+    files = tuple(map(source_file, load.source_files(source)))
+    contents = [(known.path, known.sha256) for known in files]
+    fingerprint = blob_name(msgspec.json.encode([load.READER_VERSION, source, contents]))
     before, old = known.datasets.get(name), known.entities.get(name, [])
     if before and before.fingerprint == fingerprint and _rows_are_stored(file, old):
         return Intake(before, old)
@@ -79,24 +80,19 @@ def from_source(file: StoreFile, known: Catalogue, source: Source, chosen_name: 
                 f"Give this one a --name of its own, or give --name {name} to replace it.",
             )
     encoded = msgspec.json.encode(source).decode()
-    dataset = DatasetRecord(name, encoded, fingerprint, source.options.fit, read.label_origin, DEFAULT_BUFFER)
+    dataset = DatasetRecord(
+        name, encoded, fingerprint, source.options.fit, read.label_origin, DEFAULT_BUFFER, files
+    )
     log = [("read", f"{name}: {text.count(len(entities), 'entity', 'entities')} from {encoded}")]
     log += [("data", f"{name}/{entity.name}: {note}") for entity in read.entities for note in entity.notes]
-    remark = ""
+    remarks = [f"{entity.name}: {warning}" for entity in read.entities for warning in entity.warnings]
     if changed:
         listed = ", ".join(changed[:5]) + (", …" if len(changed) > 5 else "")
         remark = f"The data or the reading options of {name} have changed: runs on {listed} are superseded."
         log.append(("superseded", remark))
+        remarks.append(remark)
     events = [AuditEvent(name, None, event, detail) for event, detail in log]
-    return Intake(dataset, entities, {blobs[key]: part for key, part in parts.items()}, events, remark)
-
-
-def _fingerprint(source: Source) -> str:
-    contents = []
-    for path in load.source_files(source):
-        with path.open("rb") as file:
-            contents.append((str(path), hashlib.file_digest(file, "sha256").hexdigest()))
-    return blob_name(msgspec.json.encode([load.READER_VERSION, source, contents]))
+    return Intake(dataset, entities, {blobs[key]: part for key, part in parts.items()}, events, remarks)
 
 
 def _rows_are_stored(file: StoreFile, entities: list[EntityRecord]) -> bool:

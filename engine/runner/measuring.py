@@ -20,7 +20,7 @@ from engine.ladder.tiers import CPU
 from engine.measure import alarms, metrics
 from engine.measure.memory import PeakMemory
 from engine.measure.threads import cap_torch, observed_limits, verify_cap
-from engine.runner.holdout import held_out_scores, without_held_out
+from engine.runner.holdout import cross_fitted_scores, without_held_out
 from engine.runner.messages import Measured, Work
 from engine.runtime import timing
 from engine.runtime.scorer import OnnxModel, Scorer, WindowScores
@@ -47,9 +47,11 @@ def fit_live(work: Work) -> Fitted:
     fit_s = time.perf_counter() - start
     pyod_adapter.verify(_live[0], train)
     unaware = pyod_adapter.fit_live(name, without_held_out(train), work.params, cell.seed)
-    scores = held_out_scores(
-        Scorer(unaware, train.rows.shape[1], smooth=work.smooth, chunk=_PYOD_CHUNK), train
+    scorers = (
+        Scorer(model, train.rows.shape[1], smooth=work.smooth, chunk=_PYOD_CHUNK)
+        for model in (unaware, *_live)
     )
+    scores = cross_fitted_scores(next(scorers), next(scorers), train)
     blobs = {Blob.HELD_OUT.value: work.blobs.put(pack(scores))} if len(scores) else {}
     return Fitted(blobs, 1, 0, _PYOD_CHUNK, None, fit_s, work.threads, CPU, observed_limits())
 

@@ -97,6 +97,7 @@ def _with_measurements(run: Run, fit: Fitted, measured: Measured) -> Run:
         n_unscored=measured.n_unscored,
         infer_s=timing.infer_s,
         infer_spread=timing.spread,
+        timed_s=timing.timed_s,
         wps=timing.wps,
         e2e_wps=timing.n_scored / (fit.fit_s + timing.infer_s) if same_cap else None,
         latency_p50_us=timing.latency_p50_us,

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 
 import msgspec
@@ -16,11 +17,15 @@ from engine.runner.messages import Reply, Stopped, Work
 from store.errors import StoreError
 from store.records import Status
 
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+"""Otherwise glibc returns a training step's tensors to the kernel, and faults them in again at the next."""
+
 
 class Worker:
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, settings: Mapping[str, str] | None = None) -> None:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
-        self._process = child.start("engine.runner.worker", self._errors, capped_environment(threads))
+        environment = capped_environment(threads) | dict(settings or {})
+        self._process = child.start("engine.runner.worker", self._errors, environment)
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._sent_at = 0.0
         threading.Thread(target=self._listen, daemon=True).start()
@@ -88,10 +93,10 @@ class FittingPool:
         for at, cap in enumerate(caps):
             workers, nth = self._workers[cap], caps[:at].count(cap)
             if nth == len(workers):
-                workers.append(Worker(cap))
+                workers.append(Worker(cap, _KEEP_FREED_MEMORY))
             elif not workers[nth].alive:
                 workers[nth].close()
-                workers[nth] = Worker(cap)
+                workers[nth] = Worker(cap, _KEEP_FREED_MEMORY)
             taken.append(workers[nth])
         return taken
 

@@ -86,8 +86,8 @@ class Session:
     def run(self) -> Iterator[Progress]:
         for taken in self.intakes:
             taken.commit(self.file)
-            if taken.remark:
-                yield self._progress(message=taken.remark)
+            for remark in taken.remarks:
+                yield self._progress(message=remark)
         for host, cells in self._cells.items():
             for dataset in dict.fromkeys(cell.dataset for cell in cells):
                 detectors = {cell.config.detector for cell in cells if cell.dataset == dataset}

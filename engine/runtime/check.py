@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import platform
+import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -35,22 +36,36 @@ def check(folder: Path, provider: str = scorer.CPU) -> dict[str, Any]:
         )
     model = scorer.Scorer.load(folder, provider=provider)
     with np.load(folder / "vectors.npz") as vectors:
-        rows, expected = vectors["rows"], vectors["scores"]
-    found = np.array([model.step(row) for row in rows], dtype=np.float64)
-    model.end_segment()
-    timed, _ = timing.measure(model, [rows])
+        segments, expected = np.split(vectors["rows"], vectors["starts"][1:]), vectors["scores"]
+    scores: list[float | None] = []
+    for segment in segments:
+        scores += map(model.step, segment)
+        model.end_segment()
+    found = np.array(scores, dtype=np.float64)
+    timed, _ = timing.measure(model, segments)
     return {
         "run_id": manifest["provenance"]["run_id"],
         "detector": manifest["detector"],
         "on_host": manifest["measured"],
-        "board": f"{platform.system()} {platform.machine()}, {cores} usable cores",
+        "board": f"{_board_name()}, {platform.system()} {platform.machine()}, {cores} usable cores",
         "provider": provider,
         "threads": manifest["threads"],
         "onnxruntime": sys.modules["onnxruntime"].__version__,
-        "vectors": len(rows),
+        "vectors": len(found),
         "wrong_vectors": int(np.count_nonzero(~np.isclose(found, expected, RTOL, ATOL, equal_nan=True))),
         "on_board": asdict(timed) | {"wps": timed.wps, "noisy": timed.noisy},
     }
+
+
+def _board_name() -> str:
+    """Enough to tell two kinds of board apart: the device tree's model, or else the CPU's."""
+    for path, pattern in (
+        (Path("/proc/device-tree/model"), r"([^\0]+)"),
+        (Path("/proc/cpuinfo"), r"(?:model name|CPU part)\s*: (.+)"),
+    ):
+        if path.is_file() and (match := re.search(pattern, path.read_text(errors="replace"))):
+            return match[1]
+    return platform.processor()
 
 
 def main() -> int:

@@ -40,6 +40,7 @@ class Timing:
     latency_p99_us: float
     latency_max_us: float
     latency_calls: int
+    timed_s: float
     cpu_ratio: float
 
     @property
@@ -68,7 +69,7 @@ def measure(scorer: "Scorer", segments: Segments) -> tuple[Timing, NDArray[np.fl
     cpu, wall = time.process_time(), time.perf_counter()
     calls = np.sort(list(_stream(scorer, segments))) / 1e3
     blocks, scores = _batch(scorer, segments)
-    cpu_ratio = (time.process_time() - cpu) / (time.perf_counter() - wall)
+    cpu_s, timed_s = time.process_time() - cpu, time.perf_counter() - wall
     low, median, high = np.percentile(blocks, [25, 50, 75]).tolist()
     p99 = np.quantile(calls, 0.99, method="inverted_cdf") if len(calls) >= P99_CALLS else calls[-1]
     timing = Timing(
@@ -80,7 +81,8 @@ def measure(scorer: "Scorer", segments: Segments) -> tuple[Timing, NDArray[np.fl
         latency_p99_us=float(p99),
         latency_max_us=float(calls[-1]),
         latency_calls=len(calls),
-        cpu_ratio=cpu_ratio,
+        timed_s=timed_s,
+        cpu_ratio=cpu_s / timed_s,
     )
     return timing, scores
 

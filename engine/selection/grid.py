@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.source import LabelOrigin
-from engine.ladder.cells import Config
+from engine.detectors import registry
+from engine.ladder.cells import Config, detector_version
 from engine.measure.alarms import ALARM_RATES
 from engine.selection.question import Metric
+from engine.selection.runs import source_problem
+from store.errors import UserError
 from store.records import DatasetRecord, EntityRecord
 from store.snapshot import Snapshot
 
@@ -20,8 +23,14 @@ Flags = NDArray[np.bool_]
 FEW_ENTITIES = 5
 """With fewer entities than this, the bootstrap also resamples each one's fault events."""
 
-_MEANS = (*Metric, "wps", "e2e_wps", "latency_p99_us", "model_bytes", "memory_bytes", "delay", "fit_s")
-_ALARM_MEANS = ("caught", "rows_to_detect", "false_alarms", "flagged_rows", "healthy_rows")
+_MEANS = ("wps", "e2e_wps", "latency_p99_us", "model_bytes", "memory_bytes", "delay", "fit_s")
+_ALARM_MEANS = ("caught", "rows_to_detect", "false_alarms", "flagged_rows", "healthy_rows", "held_out_rows")
+_ROC = (Metric.AUC_ROC, Metric.VUS_ROC)
+# A seed that failed counts at chance, or a detector that collapses now and then would look flawless.
+_FAILED = "status = 'failed' AND anomaly_rate > 0"
+_QUALITY = {
+    metric: f"if({_FAILED}, {0.5 if metric in _ROC else 'anomaly_rate'}, {metric})" for metric in Metric
+}
 _COLUMNS = (
     {name: f"avg({name}) FILTER (status = 'ok')" for name in _MEANS}
     | {
@@ -29,13 +38,10 @@ _COLUMNS = (
         for name in _ALARM_MEANS
         for at in range(len(ALARM_RATES))
     }
-    | {f"{metric}_spread": f"stddev_samp({metric})" for metric in Metric}
-    | {
-        "seeds": "count(*) FILTER (status = 'ok')",
-        "noisy": "bool_or(noisy)",
-        "fit_threads": "max(fit_threads)",
-    }
-    | {"work_s": "avg(fit_s + infer_s)"}
+    | {str(metric): f"avg({sql})" for metric, sql in _QUALITY.items()}
+    | {f"{metric}_spread": f"stddev_samp({sql})" for metric, sql in _QUALITY.items()}
+    | {"seeds": "count(*) FILTER (status = 'ok')", "failures": "count(*) FILTER (status = 'failed')"}
+    | {"noisy": "bool_or(noisy)", "fit_threads": "max(fit_threads)", "work_s": "avg(fit_s + infer_s)"}
 )
 
 
@@ -43,7 +49,8 @@ _COLUMNS = (
 class Grid:
     """`grid[name]` is a `[config, entity]` array of that column, NaN where it was not measured.
 
-    `event_precision` has one `[config, event]` array per entity, and is filled only for few entities.
+    `event_auc_pr` has one `[config, event]` array per entity, and is filled only for few entities.
+    `outdated` names the detectors whose code has changed since these runs.
     """
 
     snapshot: Snapshot
@@ -56,7 +63,9 @@ class Grid:
     columns: dict[str, Floats]
     reasons: dict[int, str]
     kind_auc_pr: dict[int, dict[str, float]]
-    event_precision: list[Floats]
+    event_auc_pr: list[Floats]
+    outdated: set[str]
+    source_problem: UserError | None
 
     def __getitem__(self, name: str) -> Floats:
         return self.columns[name]
@@ -105,8 +114,7 @@ class Grid:
         return max(rates) if len(rates) == len(self.entities) else None
 
     def chance(self, metric: Metric = Metric.AUC_PR) -> Floats:
-        is_roc = metric in (Metric.AUC_ROC, Metric.VUS_ROC)
-        return np.where(self.judged, 0.5, np.nan) if is_roc else self.anomaly_rates
+        return np.where(self.judged, 0.5, np.nan) if metric in _ROC else self.anomaly_rates
 
     def counted(self, metric: Metric, usable: Flags) -> Floats:
         """The metric where `usable`, chance where the run is not, and NaN where there is no run."""
@@ -126,8 +134,10 @@ def load_grid(snapshot: Snapshot, dataset: str, host: str, cores: int) -> Grid:
     precision = []
     if sum(entity.anomaly_rate is not None for entity in entities) < FEW_ENTITIES:
         precision = [np.full((len(records), entity.n_events), np.nan) for entity in entities]
-        for config, position, seeds in snapshot.event_precision(dataset, host):
-            precision[position][config] = np.mean(seeds, axis=0)
+        for config, position, seeds in snapshot.event_auc_pr(dataset, host):
+            if (chance := entities[position].anomaly_rate) is not None:
+                at_chance = [chance] * entities[position].n_events
+                precision[position][config] = np.mean([values or at_chance for values in seeds], axis=0)
     return Grid(
         snapshot=snapshot,
         dataset=snapshot.catalogue.datasets[dataset],
@@ -139,7 +149,13 @@ def load_grid(snapshot: Snapshot, dataset: str, host: str, cores: int) -> Grid:
         columns=columns,
         reasons=snapshot.first_reasons(dataset, host),
         kind_auc_pr=kinds,
-        event_precision=precision,
+        event_auc_pr=precision,
+        outdated={
+            detector
+            for detector, version in {(record.detector, record.version) for record in records}
+            if registry.is_installed(detector) and detector_version(detector) != version
+        },
+        source_problem=source_problem(snapshot.catalogue.datasets[dataset]),
     )
 
 

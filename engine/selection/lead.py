@@ -43,12 +43,13 @@ class Lead:
         return [gap for gap in self.gaps if not gap.real]
 
 
-def lead(grid: Grid, accepted: Sequence[Row], feasible: Flags, metric: Metric) -> Lead:
+def lead(grid: Grid, accepted: Sequence[Row], feasible: Flags, metric: Metric) -> Lead | None:
+    """None for one entity and a metric other than AUC-PR, which alone is stored per event."""
     indices = [row.index for row in accepted]
     judged = np.flatnonzero(grid.judged)
-    # Only AUC-PR is stored per event.
-    by_event = bool(grid.event_precision) and (metric is Metric.AUC_PR or len(judged) == 1)
-    metric = Metric.AUC_PR if by_event else metric
+    by_event = bool(grid.event_auc_pr) and metric is Metric.AUC_PR
+    if len(judged) == 1 and not by_event:
+        return None
     values = grid.counted(metric, feasible)[indices][:, judged]
     differences = values[0] - values
     rng = np.random.default_rng(0)
@@ -56,7 +57,7 @@ def lead(grid: Grid, accepted: Sequence[Row], feasible: Flags, metric: Metric) -
     if by_event:
         draws = np.zeros((len(accepted), RESAMPLES))
         for weight, position in zip(weights, judged.tolist(), strict=True):
-            precision = grid.event_precision[position][indices]
+            precision = grid.event_auc_pr[position][indices]
             precision = np.where(feasible[indices, position, None], precision, grid.anomaly_rates[position])
             draws += weight * ((precision[0] - precision) @ _event_weights(rng, grid, position))
     else:

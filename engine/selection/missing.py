@@ -29,7 +29,9 @@ class Missing:
 def missing_runs(grid: Grid, budget: int) -> list[Missing]:
     threads = min(budget, grid.cores)
     defaults = [Config(name, runtime=registry.find(name).runtimes[0].value) for name in registry.DEFAULTS]
-    started = [config for config in grid.configs if config.device == CPU and _installed(config.detector)]
+    started = [
+        config for config in grid.configs if config.device == CPU and registry.is_installed(config.detector)
+    ]
     variants = dict.fromkeys(
         (config.detector, config.overrides, config.runtime) for config in defaults + started
     )
@@ -40,19 +42,11 @@ def missing_runs(grid: Grid, budget: int) -> list[Missing]:
     for detector, overrides, runtime in variants:
         for scale in LADDER_SCALES:
             config = Config(detector, overrides, scale, runtime, threads)
-            if config not in index:
+            if config not in index or detector in grid.outdated:
                 found.append(Missing(config, tuple(names)))
             elif not complete[index[config]]:
                 found.append(Missing(config, tuple(names[~grid.ran[index[config]]])))
     return found
-
-
-def _installed(detector: str) -> bool:
-    return (
-        detector in registry.BUILT_IN
-        or detector.startswith(registry.PYOD_PREFIX)
-        or detector in registry.names()
-    )
 
 
 def count(missing: Iterable[Missing]) -> int:

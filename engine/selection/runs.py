@@ -6,8 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.data.source import DEMO
-from engine.data.stored import events_of, source_of
+from engine.data.stored import events_of, has_changed
 from engine.ladder.jobs import Blob
 from engine.ladder.scaling import Change
 from store.errors import UserError
@@ -29,10 +28,16 @@ def changes_of(file: StoreFile, run: Run) -> list[Change]:
 
 
 def source_problem(dataset: DatasetRecord) -> UserError | None:
-    path = source_of(dataset).path
-    if path == DEMO or Path(path).exists():
-        return None
-    return UserError(
-        f"{path}, the source of {dataset.name}, has moved or is gone.",
-        "New runs use the store's copy of its rows. To follow later edits, add it again from its new place.",
-    )
+    """Whether a file that the dataset was read from has since changed, or is gone."""
+    for known in dataset.files:
+        if not Path(known.path).is_file():
+            return UserError(
+                f"{known.path}, a source of {dataset.name}, has moved or is gone.",
+                "New runs use the store's copy of its rows. To follow edits, add it from its new place.",
+            )
+        if has_changed(known):
+            return UserError(
+                f"{known.path} has changed since it was read, and these results are of its old content.",
+                "`engine run`, or running the missing runs, reads it again.",
+            )
+    return None

@@ -56,6 +56,7 @@ class Row:
     false_alarms: float | None
     rows_to_detect: float | None
     worst_flagged_share: float | None
+    held_out_rows: float | None
 
 
 def needed_entities(grid: Grid, question: Question) -> int:
@@ -94,6 +95,7 @@ def judge(grid: Grid, question: Question, capacity: Capacity) -> list[Row]:
     coverage = feasible.mean(axis=1).tolist()
     headroom = (np.sort(sustained, axis=1)[:, -needed] / tau).tolist()
     seeds, noisy = np.nan_to_num(highest(grid["seeds"])).tolist(), (highest(grid["noisy"]) > 0).tolist()
+    failed_seeds = np.where(grid.ok, grid["failures"], 0).sum(axis=1).astype(int).tolist()
     rows = []
     for index, count in enumerate(counts):
         if capacity.candidate[index]:
@@ -104,8 +106,11 @@ def judge(grid: Grid, question: Question, capacity: Capacity) -> list[Row]:
             )  # fmt: skip
             over = [name for name, flags in broken.items() if flags[index]]
             verdict, reasons = _verdict(row, _Counts(*count), over, grid, question, capacity)
+            notes = [*reasons.values()]
+            if failed_seeds[index]:
+                notes.append(f"{text.count(failed_seeds[index], 'failed seed')} at chance")
             limits = () if row.accepted else tuple(name for name in reasons if name)
-            rows.append(replace(row, verdict=verdict, reason="; ".join(reasons.values()), limits=limits))
+            rows.append(replace(row, verdict=verdict, reason="; ".join(notes), limits=limits))
     return sorted(rows, key=_rank)
 
 
@@ -121,6 +126,7 @@ def _alarm_figures(grid: Grid, rate: float) -> dict[str, Floats]:
     waited = np.nansum(grid.alarms("rows_to_detect", rate) * caught, axis=1)
     return {
         "events_caught": np.where(np.isnan(caught).all(axis=1) | (not grid.events), np.nan, total),
+        "held_out_rows": lowest(grid.alarms("held_out_rows", rate)),
         "rows_to_detect": waited / np.where(total > 0, total, np.nan),
         "worst_flagged_share": highest(
             grid.alarms("flagged_rows", rate) / np.where(healthy > 0, healthy, np.nan)

@@ -2,7 +2,7 @@
 
 from engine import text
 from engine.data.source import Fit, LabelOrigin
-from engine.measure.alarms import carries_over
+from engine.measure.alarms import warnings
 from engine.selection import missing
 from engine.selection.answer import FEWEST_EVENTS, Answer
 from engine.selection.capacity import false_alarm_unit
@@ -24,12 +24,10 @@ def headline(answer: Answer) -> str:
         feasible = f"{len(answer.accepted)} of {text.count(len(answer.rows), 'configuration')} feasible"
         feasible += " (projected)" if question.ecu else ""
         if not grid.events:
-            why = (
-                "there are no labels"
-                if grid.label_origin is LabelOrigin.NONE
-                else "no test part has both classes"
-            )
-            return f"{feasible}, but no recommendation: {why}. Add --labels, or --inject faults."
+            if grid.label_origin is LabelOrigin.NONE:
+                return f"{feasible}, but no recommendation: there are no labels. Add --labels, or --inject."
+            why = "no test part has both faulty and healthy rows"
+            return f"{feasible}, but no recommendation: {why}. Change --split, or give --train."
         few = text.count(grid.events, "fault event is", "fault events are") + " too few to rank by"
         return f"{feasible}, but no recommendation: {few} (at least {FEWEST_EVENTS} are needed)."
     if answer.closest:
@@ -41,10 +39,20 @@ def headline(answer: Answer) -> str:
 
 def details(answer: Answer) -> list[str]:
     """What follows the headline, the most important first."""
-    lines = []
+    grid, lines = answer.grid, []
+    if grid.source_problem:
+        lines.append(str(grid.source_problem))
+    if grid.outdated:
+        lines.append(
+            f"The runs of {', '.join(sorted(grid.outdated))} are from another version, and count as missing."
+        )
     if best := answer.recommendation:
         lines += [_headroom(answer, best), *_lead(best, answer.lead), *_delay(answer, best)]
+        if failed := int(grid["failures"][best.index].sum()):
+            lines.append(f"{failed} of its runs failed, and count at chance.")
         lines += alarm_lines(answer, best)
+    elif answer.accepted and (alarms := alarm_lines(answer, answer.accepted[0])):
+        lines += [f"The first in the list is {answer.accepted[0].config.label}. {alarms[0]}", *alarms[1:]]
     if count := missing.count(answer.missing):
         lines.append(f"{text.count(count, 'missing run')} could change this answer.")
     return [*lines, basis(answer.grid)]
@@ -90,7 +98,9 @@ def _delay(answer: Answer, best: Row) -> list[str]:
 
 def _lead(best: Row, lead: Lead | None) -> list[str]:
     is_baseline = best.config.detector == BASELINE
-    if not lead or not lead.gaps:
+    if not lead:
+        return ["Its lead was not tested: on one entity, that takes ranking by AUC-PR."]
+    if not lead.gaps:
         return ["It has no feasible rival."]
 
     def evidence(gap: Gap) -> str:
@@ -134,16 +144,9 @@ def alarm_lines(answer: Answer, row: Row) -> list[str]:
         after = f", after {time_to_detect(grid, row)} on average," if row.events_caught else ""
         outcome.insert(0, f"catches {text.number(row.events_caught)} of {grid.events} faults{after}")
     lines = [f"With a {text.percent(rate)} threshold from held-out training rows it {' and '.join(outcome)}."]
-    if row.worst_flagged_share is not None and not carries_over(rate, row.worst_flagged_share):
-        where = " of the worst entity" if len(grid.entities) > 1 else ""
-        lines.append(threshold_warning(row.worst_flagged_share, where))
-    return lines
-
-
-def threshold_warning(flagged_share: float, where: str = "") -> str:
-    return (
-        f"The threshold does not carry over: it alarms on {text.percent(flagged_share)} of the healthy test "
-        f"rows{where}. Train on data that covers more conditions before you ship it."
+    where = " of the worst entity" if len(grid.entities) > 1 else ""
+    return lines + warnings(
+        rate, row.worst_flagged_share, row.events_caught == 0, row.held_out_rows or 0, where
     )
 
 

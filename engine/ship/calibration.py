@@ -8,6 +8,7 @@ from typing import Annotated
 
 import msgspec
 
+from engine.runtime.timing import P99_CALLS
 from engine.selection.ecu import Ecu, Slowdown
 from store.errors import UserError
 
@@ -17,7 +18,9 @@ _Positive = msgspec.Meta(gt=0)
 @dataclass(frozen=True)
 class Speed:
     wps: Annotated[float, _Positive]
+    latency_p50_us: Annotated[float, _Positive]
     latency_p99_us: Annotated[float, _Positive]
+    latency_calls: int
     noisy: bool
 
 
@@ -38,6 +41,13 @@ class BoardResult:
     wrong_vectors: int
     on_host: HostSpeed
     on_board: Speed
+
+    @property
+    def latency_slowdown(self) -> float:
+        """With too few calls a p99 is only the slowest call, and two of those say nothing about a ratio."""
+        if min(self.on_board.latency_calls, self.on_host.latency_calls) < P99_CALLS:
+            return self.on_board.latency_p50_us / self.on_host.latency_p50_us
+        return self.on_board.latency_p99_us / self.on_host.latency_p99_us
 
 
 def read_result(path: Path, provider: str | None) -> BoardResult:
@@ -89,9 +99,7 @@ def calibrate(results: Sequence[BoardResult], name: str) -> Ecu:
         worst = detectors.get(result.detector, Slowdown(0, 0))
         detectors[result.detector] = Slowdown(
             batch=max(worst.batch, _rounded(result.on_host.wps / result.on_board.wps)),
-            latency=max(
-                worst.latency, _rounded(result.on_board.latency_p99_us / result.on_host.latency_p99_us)
-            ),
+            latency=max(worst.latency, _rounded(result.latency_slowdown)),
         )
     return Ecu(
         name=name,

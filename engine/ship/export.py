@@ -14,7 +14,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from engine import text
 from engine.data.model import Part
 from engine.data.source import LabelOrigin
 from engine.data.stored import events_of, load_part, signals_of, source_of
@@ -23,7 +22,6 @@ from engine.ladder.jobs import Blob, Fitted
 from engine.measure import alarms
 from engine.runtime.scorer import manifest_checksum
 from engine.selection.runs import scores_of
-from engine.selection.wording import threshold_warning
 from store import reader
 from store.errors import UserError
 from store.file import StoreFile
@@ -74,7 +72,7 @@ def export(file: StoreFile, run_id: str, out: Path, alarm_rate: float) -> dict[s
         (held_out,) = file.blobs.arrays(run.blobs[Blob.HELD_OUT])
         history = fitted.window + manifest["smooth"] - 2
         judged = alarms.judge(scores, held_out, alarm_rate, test, events_of(entity), fitted.delay, history)
-        manifest |= _alarm_entries(judged, len(held_out), entity)
+        manifest |= _alarm_entries(judged, entity)
     if dataset.label_origin in (LabelOrigin.INJECTED, LabelOrigin.SYNTHETIC):
         manifest["warnings"].append(
             f"Quality was measured on {dataset.label_origin} faults, not observed ones."
@@ -119,22 +117,17 @@ def _provenance(file: StoreFile, run: Run, dataset: DatasetRecord) -> dict[str, 
     }
 
 
-def _alarm_entries(judged: Alarms, held_out_rows: int, entity: EntityRecord) -> dict[str, Any]:
+def _alarm_entries(judged: Alarms, entity: EntityRecord) -> dict[str, Any]:
     healthy, hertz, waited = judged.healthy_rows, entity.rate_hz, judged.rows_to_detect
     share, per_row = (
         (judged.flagged_rows / healthy, judged.false_alarms / healthy) if healthy else (None, None)
     )
-    warnings = []
-    if share is not None and not alarms.carries_over(judged.rate, share):
-        warnings.append(threshold_warning(share))
-    if judged.rate * held_out_rows < 1:
-        warnings.append(
-            f"{text.count(held_out_rows, 'held-out row')} cannot resolve a rate of "
-            f"{text.percent(judged.rate)}: the threshold is their highest score."
-        )
+    warnings = alarms.warnings(
+        judged.rate, share, bool(entity.n_events) and not judged.caught, judged.held_out_rows
+    )
     outcome = {
         "rate": judged.rate,
-        "held_out_rows": held_out_rows,
+        "held_out_rows": judged.held_out_rows,
         "events": entity.n_events,
         "events_caught": judged.caught,
         "rows_to_detect": waited,
@@ -147,13 +140,17 @@ def _alarm_entries(judged: Alarms, held_out_rows: int, entity: EntityRecord) -> 
 
 
 def _vectors(test: Part, scores: NDArray[np.float64], fitted: Fitted) -> bytes:
-    """Rows from the start of the longest test segment, and the stored score that `step` gives for each."""
-    start, stop = max(test.bounds, key=lambda bounds: bounds[1] - bounds[0])
-    stop = min(stop, start + fitted.window - 1 + _VECTOR_WINDOWS)
-    expected = np.full(stop - start, np.nan)
-    expected[fitted.window - 1 :] = scores[start + fitted.window - 1 - fitted.delay : stop - fitted.delay]
+    """The first test rows in their segments, and the stored score that `step` gives for each.
+
+    Short segments are slower to score per row, so a board must time them as the host did.
+    """
+    windows = test.window_starts(fitted.window)[:_VECTOR_WINDOWS]
+    end = int(windows[-1]) + fitted.window
+    expected = np.full(end, np.nan)
+    expected[windows + fitted.window - 1] = scores[windows + fitted.window - 1 - fitted.delay]
     stream = io.BytesIO()
-    np.savez_compressed(stream, rows=test.rows[start:stop], scores=expected)
+    starts = [start for start in test.starts if start < end]
+    np.savez_compressed(stream, rows=test.rows[:end], starts=starts, scores=expected)
     return stream.getvalue()
 
 

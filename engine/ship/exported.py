@@ -17,7 +17,7 @@ class Manifest:
     format: int
     signals: tuple[Signal, ...]
     rate_hz: float | None
-    threshold: float | None
+    threshold: Annotated[float, msgspec.Meta(ge=-1e308, le=1e308)] | None
     threads: Annotated[int, msgspec.Meta(ge=1, le=4096)]
     warnings: tuple[str, ...] = ()
 

@@ -8,6 +8,7 @@ from itertools import chain
 
 import numpy as np
 
+from engine import text
 from engine.data.align import GAP_PERIODS, GAP_S
 from engine.data.model import Rows
 from engine.data.names import SECONDS_PER, clock_stem, distinct_signals
@@ -21,6 +22,7 @@ Scored = tuple[int, float | None, float | None]
 
 _LARGEST = float(np.finfo(np.float32).max)
 _INPUT = "standard input"
+_RATE_STEPS = 10
 
 
 class _Columns:
@@ -36,6 +38,7 @@ class _Columns:
         numbers = all(is_number(cell) or cell.lower() in MISSING for cell in cells)
         self.has_header = not numbers or (len(self.names) > 1 and cells[: len(self.names)] == self.names)
         self.width = len(cells)
+        self.marks: set[str] = set()
         self.clock: tuple[int, float] | None = None
         self.places = list(range(len(self.names)))
         if not self.has_header:
@@ -73,6 +76,12 @@ class _Columns:
             raise UserError(
                 f"Line {number} on {_INPUT} has {len(cells)} values, and the first had {self.width}."
             )
+        self.marks |= {mark for mark in ".," for place in self.places if mark in cells[place]}
+        if len(self.marks) > 1:
+            raise UserError(
+                f"By line {number}, the numbers on {_INPUT} have both points and commas.",
+                "Send them without thousands marks, or give the file itself as DATA.",
+            )
         for at, place in enumerate(self.places):
             if abs(value := self.number(cells[place])) <= _LARGEST:
                 row[at] = value
@@ -90,8 +99,17 @@ class _Columns:
         return seconds
 
 
+def _check_rate(steps: list[float], rate_hz: float | None) -> None:
+    if rate_hz and len(steps) == _RATE_STEPS and not 0.8 < np.mean(steps) * rate_hz < 1.25:
+        raise UserError(
+            f"The rows on {_INPUT} are {text.duration(float(np.mean(steps)))} apart, and the model's are "
+            f"{text.duration(1 / rate_hz)}.",
+            "Send them at its rate, or give the file itself as DATA.",
+        )
+
+
 def score_lines(lines: Iterable[str], manifest: Manifest, scorer: Scorer) -> Iterator[Scored]:
-    """Every row in order, as soon as its score is known. Rows are taken to come at the model's rate."""
+    """Every row in order, as soon as its score is known. Rows have to come at the model's rate."""
     filled = ((number, line.strip("\r\n")) for number, line in enumerate(lines, 1) if line.strip(" \t\r\n,;"))
     if not (first := next(filled, None)):
         raise UserError(f"There are no rows on {_INPUT}.")
@@ -99,7 +117,7 @@ def score_lines(lines: Iterable[str], manifest: Manifest, scorer: Scorer) -> Ite
     gap_s = max(GAP_PERIODS / manifest.rate_hz, GAP_S) if manifest.rate_hz else math.inf
     row = np.full(len(columns.names), np.nan, dtype=np.float32)
     waiting: deque[tuple[int, float | None]] = deque()
-    before = None
+    before, steps = None, list[float]()
 
     def end_segment() -> Iterator[Scored]:
         scores: Iterable[float | None] = scorer.end_segment() or [None] * len(waiting)
@@ -109,6 +127,9 @@ def score_lines(lines: Iterable[str], manifest: Manifest, scorer: Scorer) -> Ite
         seconds = columns.read(number, line, row)
         if seconds is not None and before is not None and not 0 <= seconds - before <= gap_s * (1 + 1e-6):
             yield from end_segment()
+        elif seconds is not None and before is not None and len(steps) < _RATE_STEPS:
+            steps.append(seconds - before)
+            _check_rate(steps, manifest.rate_hz)
         before = seconds
         if np.isnan(row).any():
             yield index, seconds, None

@@ -44,6 +44,7 @@ def render(answer: Answer) -> str:
         rejected=tables.ranked(answer, [row for row in answer.rows if not row.accepted]),
         entities=_entities(answer),
         kinds=tables.by_fault_kind(grid, tables.best_of_each_detector(answer)),
+        marks=tables.MARKS,
         series=series,
         frame=charts,
         pareto=[

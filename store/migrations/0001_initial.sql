@@ -4,7 +4,8 @@ CREATE TABLE datasets (
     fingerprint VARCHAR NOT NULL,
     fit VARCHAR NOT NULL,
     label_origin VARCHAR NOT NULL,
-    buffer INTEGER NOT NULL
+    buffer INTEGER NOT NULL,
+    files STRUCT(path VARCHAR, size BIGINT, modified_ns BIGINT, sha256 VARCHAR)[] NOT NULL
 );
 
 CREATE TABLE entities (
@@ -55,11 +56,11 @@ CREATE TABLE runs (
     vus_pr DOUBLE,
     vus_roc DOUBLE,
     anomaly_rate DOUBLE,
-    event_precision DOUBLE[] NOT NULL,
+    event_auc_pr DOUBLE[] NOT NULL,
     kind_auc_pr MAP(VARCHAR, DOUBLE) NOT NULL,
     alarms STRUCT(
         rate DOUBLE, threshold DOUBLE, caught INTEGER, rows_to_detect DOUBLE,
-        false_alarms INTEGER, flagged_rows BIGINT, healthy_rows BIGINT
+        false_alarms INTEGER, flagged_rows BIGINT, healthy_rows BIGINT, held_out_rows BIGINT
     )[] NOT NULL,
     n_scored BIGINT,
     n_unscored BIGINT,
@@ -68,6 +69,7 @@ CREATE TABLE runs (
     fit_threads INTEGER,
     infer_s DOUBLE,
     infer_spread DOUBLE,
+    timed_s DOUBLE,
     wps DOUBLE,
     e2e_wps DOUBLE,
     latency_p50_us DOUBLE,

@@ -40,6 +40,13 @@ def unit_of(column: Column) -> float | None:
     return next((SECONDS_PER[word] for word in candidates if word in SECONDS_PER and word != "day"), None)
 
 
+def _is_hhmmss(times: Seconds) -> bool:
+    """GPS receivers write 12:59:59 as 125959: seconds that skip from 59 to the next hundred show it."""
+    possible = (times >= 0) & (times < 240_000) & (times % 100 < 60) & (times // 100 % 100 < 60)
+    carries = (np.diff(times // 100) != 0) & (times[:-1] % 100 >= 55) & (times[1:] % 100 < 5)
+    return bool(possible.all() and carries.any())
+
+
 def _counted(table: Table, column: Column) -> Timeline:
     try:
         numbers = read_numbers(table, column, {})
@@ -56,6 +63,14 @@ def _counted(table: Table, column: Column) -> Timeline:
     for scale in (unit,) if unit else (1.0, 1e-3, 1e-6, 1e-9):
         if _UNIX_YEARS[0] < first * scale < _UNIX_YEARS[1] and np.ptp(present) * scale < _UNIX_YEARS[0]:
             return Timeline(column, values * scale, Clock(scale, 0.0), "as Unix time")
+    if not unit and _is_hhmmss(present):
+        seconds = values // 10_000 * 3600 + values // 100 % 100 * 60 + values % 100
+        days = (
+            np.cumsum(np.diff(np.nan_to_num(seconds), prepend=0) < -0.75 * DAY_S)
+            if len(present) == len(values)
+            else 0
+        )
+        return Timeline(column, seconds + DAY_S * days, Clock(), "as a time of day, hhmmss")
     step = np.ptp(present) / len(present)
     in_days = step < 5e-4 or {"date", "datetime", "datum"}.intersection(words(column.name))
     if not unit and in_days and _SPREADSHEET_YEARS[0] < first < _SPREADSHEET_YEARS[1]:
@@ -142,6 +157,16 @@ def _with_date(column: Column, clocks: list[Column]) -> Column:
     return column
 
 
+def fraction_column(table: Table, timeline: Timeline) -> Column | None:
+    """The milliseconds that some loggers write beside a clock of whole seconds."""
+    for column in table.columns:
+        named = re.fullmatch("ms|msecs?|millis|milli ?seconds?", column.name.lower())
+        if named and not column.is_text and column.name != timeline.column.name:
+            within = ((column.cells >= 0) & (column.cells < 1000)).all()
+            return column if within and not np.nan_to_num(timeline.seconds % 1).any() else None
+    return None
+
+
 def find_timeline(table: Table, clocks: list[Column], named: str | None) -> Timeline | None:
     """Of several clocks the finest is taken, as a GPS clock often ticks only once a second."""
     candidates = clocks
@@ -153,5 +178,10 @@ def find_timeline(table: Table, clocks: list[Column], named: str | None) -> Time
             raise UserError(f"{table.path} has no column '{named}'.", f"Give --time one of: {shown}.")
     if not candidates:
         return None
+    if named is None and any(map(holds_stamps, clocks)):
+        # Beside a date, a column that keeps starting again from 0 is its fraction of a second.
+        candidates = [
+            one for one in clocks if holds_stamps(one) or one.is_text or not (np.diff(one.cells) < 0).any()
+        ]
     finest = max(candidates, key=lambda column: len(set(column.cells[column.filled][:5000].tolist())))
     return read_timeline(table, _with_date(finest, clocks))

@@ -20,6 +20,8 @@ from store.errors import UserError
 _TOP_LINES = 600
 _NOT_PLAIN = -sys.float_info.max
 _LONGEST_RECORD = 100
+_ROWS_TO_KNOW = 100
+"""After this many rows, a last cell that is shorter than any before it is taken to be cut."""
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, str]]:
@@ -46,7 +48,7 @@ def _copy_rows(path: Path, lines: Iterable[str], shape: Shape, width: int, targe
     separator, blank = shape.separator, f' \t\n\0\x1a"{shape.separator}'
     short: list[int] = []
     skipped = number = 0
-    pending = ""
+    pending, shortest = "", sys.maxsize
     with target.open("w", encoding="utf-8") as file:
         for at, line in _records(lines, separator):
             if at <= shape.first or not line.strip(blank):
@@ -70,7 +72,11 @@ def _copy_rows(path: Path, lines: Iterable[str], shape: Shape, width: int, targe
                         f"Name every column, and quote cells that contain '{separator}'.",
                     )
                 row = "\t".join(kept)
-            if cells >= min(shape.width, width):
+            # A logger that loses power leaves a last line without its end, perhaps within a number.
+            last = len(row) - row.rfind("\t") - 1
+            cut_short = at > shape.first + _ROWS_TO_KNOW and last < shortest and not line.endswith("\n")
+            shortest = min(shortest, last)
+            if cells >= min(shape.width, width) and not cut_short:
                 file.write(pending)
                 file.write(f"{at}\t{row}" + "\t" * (width - cells) + "\n")
                 pending = ""

@@ -1,11 +1,19 @@
 """Gives a table's columns their roles: time, signals, or in a long table, name and value."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from engine.data.names import clock_stem, is_named, words
 from engine.data.samples import Samples
 from engine.data.source import ReadOptions
-from engine.data.tables.clock import clock_columns, find_timeline, holds_stamps, read_timeline
+from engine.data.tables.clock import (
+    clock_columns,
+    find_timeline,
+    fraction_column,
+    holds_stamps,
+    read_timeline,
+)
 from engine.data.tables.long import add_long, find_long
 from engine.data.tables.series import add_column, add_wide
 from engine.data.tables.table import Column, Table, unnamed
@@ -79,6 +87,9 @@ def samples_of(table: Table, options: ReadOptions) -> Samples:
         _add_groups(samples, table, groups, options.label)
         return samples
     timeline = find_timeline(table, clocks, options.time)
+    if timeline and (fraction := fraction_column(table, timeline)):
+        timeline = replace(timeline, seconds=timeline.seconds + fraction.cells / 1000)
+        clocks = [*clocks, fraction]
     columns = []
     for column in table.columns:
         if timeline and column.name == timeline.column.name:

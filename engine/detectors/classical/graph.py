@@ -7,10 +7,9 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from engine.data.model import Rows
+from engine.detectors.scaler import LARGEST_Z
 
 FLOAT, DOUBLE, INT32 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT32
-# Sums of squared z-scores stay finite in float32, whatever a sensor sends.
-_LARGEST_Z = 1e15
 
 ML_DOMAIN = "ai.onnx.ml"
 _OPSETS = {"": 18, ML_DOMAIN: 3}
@@ -54,7 +53,7 @@ class Graph:
     def z_scores(self, mean: Rows, scale: Rows) -> str:
         """`(rows - mean) / scale`, as `[signals, n]`."""
         z = self.op("Div", self.op("Sub", self.columns(), mean[:, None]), scale[:, None])
-        return self.op("Clip", z, np.float32(-_LARGEST_Z), np.float32(_LARGEST_Z))
+        return self.op("Clip", z, np.float32(-LARGEST_Z), np.float32(LARGEST_Z))
 
     def column_sums(self, matrix: str, height: int, weight: float = 1) -> str:
         """A product with a vector, which is faster than ReduceSum."""

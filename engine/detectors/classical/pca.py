@@ -15,8 +15,9 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
     table = ((train.rows - mean) / scale).astype(np.float64)
     variances, components = np.linalg.eigh(table.T @ table)
     explained = np.concatenate(([0], variances[::-1].cumsum()))
-    # With every component kept, all rows would score 0.
-    kept = min(int(np.argmax(explained >= params["variance"] * explained[-1])), signals - 1)
+    # With a component for every signal that varies, any values of those would score 0.
+    varying = table.any(axis=0).sum()
+    kept = min(int(np.argmax(explained >= params["variance"] * explained[-1])), max(0, int(varying) - 1))
     minor, leading = np.split(components.T.astype(np.float32), [signals - kept])
     # The error is the projection on the minor components, or what is left after that on the leading ones.
     by_leading = 0 < 2 * len(leading) < len(minor)

@@ -7,9 +7,7 @@ from torch import Tensor, nn
 from engine.data.model import Rows
 from engine.detectors.model import Model, Weights
 from engine.detectors.neural.export import export
-from engine.detectors.scaler import standardiser
-
-_LARGEST_Z = 1e15  # Sums of its square still fit in float32.
+from engine.detectors.scaler import LARGEST_Z, standardiser
 
 
 class Scaler(nn.Module):
@@ -29,7 +27,7 @@ class Scaler(nn.Module):
         self.scale.copy_(torch.as_tensor(scale))
 
     def forward(self, rows: Tensor) -> Tensor:
-        return ((rows - self.mean) / self.scale).clamp(-_LARGEST_Z, _LARGEST_Z)
+        return ((rows - self.mean) / self.scale).clamp(-LARGEST_Z, LARGEST_Z)
 
 
 class Range(nn.Module):

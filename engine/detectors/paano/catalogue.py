@@ -23,7 +23,8 @@ def _params(
             Param(f"kernel{layer}", taps, f"kernel length of convolution {layer}", maximum=31)
             for layer, taps in zip(LAYERS, kernels, strict=True)
         ),
-        Param("floor", 1.0, "added to a patch's variance, in training variances", minimum=1e-8),
+        Param("power", 0.5, "a patch is divided by this power of its deviation", minimum=0, maximum=1),
+        Param("floor", 1e-5, "added to a patch's variance, in training variances", minimum=1e-8),
         Param("leak", 0.0, "the activation's slope below zero; 0 is ReLU", minimum=0, maximum=1),
         Param("projection", projection, "outputs of the head that feeds the triplet loss", maximum=4096),
         Param("radius", radius, "a positive lies within this many rows of its anchor", maximum=1024),

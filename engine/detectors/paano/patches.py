@@ -49,6 +49,7 @@ class Channels(nn.Module):
         super().__init__()
         length = params["savgol"]
         self.floor: float = params["floor"]
+        self.power: float = params["power"]
         self.filter = TrailingFilter(length, params["savgol_order"]) if length > 1 else nn.Identity()
         self.step_scaler = Scaler(signals) if params["differences"] else None
         self.history = length - 1 + bool(self.step_scaler)
@@ -72,7 +73,7 @@ class Channels(nn.Module):
     def normalise(self, patches: Tensor) -> Tensor:
         """Centres and scales each level within its patch, from `[w, n, C]` to `[n, w, C]`.
 
-        The floor keeps the noise of a quiet signal from being blown up to full size.
+        A `power` below 1 keeps some of the patch's size, and a quiet signal's noise from reaching full size.
         Differences pass unchanged: their mean is the drift that they are there to show.
         With time as the first axis, every operation here runs over long contiguous stretches.
         """
@@ -80,7 +81,7 @@ class Channels(nn.Module):
         centred = patches - patches[:1]
         centred = centred - centred.mean(dim=0, keepdim=True)
         variance = (centred * centred).mean(dim=0, keepdim=True)
-        normalised = centred * (variance + self.floor).sqrt().reciprocal()
+        normalised = centred * (variance + self.floor) ** (-self.power / 2)
         if self.step_scaler:
             normalised = normalised * self.levels + patches * (1 - self.levels)
         return normalised.transpose(0, 1).contiguous()

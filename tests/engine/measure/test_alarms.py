@@ -37,3 +37,9 @@ def test_a_fault_excuses_nothing_in_the_next_segment():
 
 def test_an_alarm_that_never_ends_does_not_count_as_one():
     assert judged(range(1000), []).false_alarms == 10
+
+
+def test_an_alarm_that_was_already_on_catches_nothing():
+    assert judged(range(50, 200), [Event(100, 110)]).caught == 0
+    assert judged([*range(50, 103), 106], [Event(100, 110)]).rows_to_detect == 6
+    assert judged(range(95, 200), [Event(100, 110)], delay=5).rows_to_detect == 5

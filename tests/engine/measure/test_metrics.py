@@ -79,16 +79,16 @@ def test_areas_match_scikit_learn_overall_and_per_kind(recording):
 
 
 @given(recordings())
-def test_event_precisions_weighted_by_length_average_to_auc_pr(recording):
+def test_event_auc_prs_weighted_by_length_average_to_auc_pr(recording):
     found = quality(*recording, 0)
     lengths = [event.stop - event.start for event in recording[1]]
-    assert np.average(found.event_precision, weights=lengths) == pytest.approx(found.auc_pr)
+    assert np.average(found.event_auc_pr, weights=lengths) == pytest.approx(found.auc_pr)
 
 
 def test_an_events_pseudo_value_is_its_influence_on_auc_pr():
     scores, events = np.array([9.0, 7, 8, 1, 2, 3, 7]), [Event(4, 5, "drift"), Event(0, 2)]
     found, labels = quality(scores, events), label_rows(events, len(scores))
-    for event, value in zip(events, found.event_precision, strict=True):
+    for event, value in zip(events, found.event_auc_pr, strict=True):
         weights = 1 + 1e-6 * label_rows([event], len(scores))
         weights[labels] /= weights[labels].mean()
         slope = (average_precision_score(labels, scores, sample_weight=weights) - found.auc_pr) / 1e-6

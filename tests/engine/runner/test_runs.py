@@ -112,6 +112,8 @@ def test_new_labels_supersede_the_runs_but_change_no_score_and_no_threshold(fold
     engine("run", "drive.csv", "--detectors=hbos", *ONE_CELL)
     before = shown("tier = 'cpu-1t'")
     write_drive(folder / "drive.csv", marked=False)
+    assert "drive.csv has changed since it was read" in engine("select").out
+    assert "superseded" in engine("run", "--dry-run").err
     assert "superseded" in engine("run", "--detectors=hbos", *ONE_CELL).err
     after = shown("true")
     assert after["run_id"] != before["run_id"]
@@ -177,6 +179,21 @@ def test_pyod_detectors_run_as_they_are_unless_their_scores_depend_on_the_batch(
         ("pyod:KNN", "ok"),
     ]
     assert shown("detector = 'pyod:KNN'")["auc_pr"] > 0.9
+
+
+def test_a_signal_that_moves_only_in_held_out_rows_does_not_blind_the_threshold(folder):
+    table = np.loadtxt("drive.csv", delimiter=",", skiprows=1)
+    fan = 3000.0 * ((np.arange(1200) // 50) == 11)
+    np.savetxt("fan, on.csv", np.c_[table, fan], delimiter=",", header="Time,a,b,c,Label,Fan", comments="")
+    engine("run", "fan, on.csv", "--entities=fan, on", "--detectors=zscore", *ONE_CELL)
+    assert [alarm["caught"] for alarm in shown("detector = 'zscore'")["alarms"]] == [6, 6, 6]
+
+
+def test_faults_in_the_training_part_are_pointed_out(folder):
+    assert (
+        "labelled as faulty, learnt as normal"
+        in engine("run", "drive.csv", "--split=0.7", "--name=late", "--dry-run").err
+    )
 
 
 def test_forget_removes_the_runs_and_their_files(folder):

@@ -99,7 +99,9 @@ def test_seeds_are_averaged_and_show_their_spread(ask):
 
 def test_rank_by_picks_the_metric(ask):
     runs = [run("pca", auc_pr=0.6, vus_pr=0.2), run("lof", auc_pr=0.5, vus_pr=0.7)]
-    assert ask(runs, rank_by=Metric.VUS_PR).recommendation.config.detector == "lof"
+    found = ask(runs, rank_by=Metric.VUS_PR)
+    assert found.recommendation.config.detector == "lof"
+    assert "Its lead was not tested" in said(found)
 
 
 def test_a_steady_lead_is_real_and_an_erratic_one_is_noise(ask):
@@ -113,7 +115,7 @@ def test_a_steady_lead_is_real_and_an_erratic_one_is_noise(ask):
 
 
 def test_on_one_entity_the_lead_is_judged_over_its_fault_events(ask):
-    one_lucky_event = run("usad", auc_pr=0.52, event_precision=(1, 0.4, 0.4, 0.4, 0.4))
+    one_lucky_event = run("usad", auc_pr=0.52, event_auc_pr=(1, 0.4, 0.4, 0.4, 0.4))
     found = ask([run("pca", p99=2), one_lucky_event])
     assert (found.lead.over, found.lead.gaps[0].real) == ("fault events", False)
     # A third of the resamples lack the lucky event; Student's t for 5 events widens that end.
@@ -132,7 +134,7 @@ def test_the_delay_is_given_in_rows_and_time(ask):
 
 def test_without_labels_or_with_few_events_there_is_a_list_but_no_recommendation(ask):
     unlabelled = ask([run("pca", auc_pr=None)], about={"events": None, "labels": "none"})
-    few = ask([run("pca", event_precision=(0.5,))], about={"events": 1})
+    few = ask([run("pca", event_auc_pr=(0.5,))], about={"events": 1})
     assert [(found.recommendation, len(found.accepted)) for found in (unlabelled, few)] == [(None, 1)] * 2
     assert "no labels" in said(unlabelled)
     assert "1 fault event is too few to rank by" in said(few)
@@ -194,7 +196,9 @@ def test_a_profile_is_refused_for_the_timings_of_another_host(ask):
 
 
 def alarms(false_alarms, flagged):
-    return tuple(Alarms(rate, 1, 4, 20, false_alarms, flagged, 36_000) for rate in (0.01, 0.001, 0.0001))
+    return tuple(
+        Alarms(rate, 1, 4, 20, false_alarms, flagged, 36_000, 5000) for rate in (0.01, 0.001, 0.0001)
+    )
 
 
 @pytest.mark.parametrize(
@@ -223,3 +227,24 @@ def test_the_answer_says_what_the_threshold_does_and_when_it_does_not_carry_over
     stuck = said(ask([run("pca", alarms=alarms(180, 16_560))]))
     assert "5 false alarms per 1,000 rows" in stuck
     assert "does not carry over: it alarms on 46% of the healthy test rows" in stuck
+
+
+def test_a_threshold_is_qualified_even_without_a_recommendation(ask):
+    found = ask(
+        [run("pca", alarms=alarms(180, 16_560), event_auc_pr=(0.5,))], about={"events": 1}, alarm_rate=1e-4
+    )
+    assert "does not carry over" in said(found)
+    assert "5,000 held-out rows cannot resolve a rate of 0.01%" in said(found)
+
+
+def test_a_seed_that_failed_counts_at_chance(ask):
+    found = ask(
+        [run("usad", auc_pr=0.9), run("usad", seed=1, status=Status.FAILED, reason="NaN", anomaly_rate=0.1)]
+    )
+    assert (found.rows[0].auc_pr, found.rows[0].reason) == (0.5, "200× headroom; 1 failed seed at chance")
+
+
+def test_runs_of_another_version_are_named_and_count_as_missing(ask):
+    found = ask([run("pca", version="0")])
+    assert "pca are from another version" in said(found)
+    assert missing.count(found.missing) == missing.count(ask([run("pca")]).missing) + 1

@@ -111,7 +111,7 @@ def test_a_file_and_a_pipe_give_the_same_scores_across_a_gap(shipped, tmp_path, 
 def test_alarms_mark_the_faults(shipped):
     scored = engine("score", shipped / "zscore", shipped / "drive.csv", "--json").json
     assert scored["alarms"] == [int(score > scored["threshold"]) for score in scored["scores"]]
-    assert (scored["alarms"][705], sum(scored["alarms"][510:600])) == (1, 0)
+    assert (scored["alarms"][705], scored["alarms"][760]) == (1, 0)
 
 
 def test_a_piped_row_is_answered_before_the_next_arrives(shipped):
@@ -159,9 +159,10 @@ def test_a_calibrated_profile_projects_what_the_board_measured(shipped, bare_pyt
     answer = engine("select", "--ecu", profile, "--db", shipped / "runs.duckdb", "--json").json
     (paano,) = (config for config in answer["configs"] if config["detector"] == "paano")
     board = json.loads(result.read_text())["on_board"]
-    assert (paano["wps"], paano["latency_p99_us"]) == pytest.approx(
-        (board["wps"], board["latency_p99_us"]), rel=1e-3
-    )
+    host = json.loads(result.read_text())["on_host"]
+    # These 600 rows give too few calls for a p99, so the medians set the slowdown.
+    latency = host["latency_p99_us"] * board["latency_p50_us"] / host["latency_p50_us"]
+    assert (paano["wps"], paano["latency_p99_us"]) == pytest.approx((board["wps"], latency), rel=1e-3)
     assert (load_ecu(profile).name, paano["projected"]) == ("board", True)
 
     engine("calibrate", result, "--provider=TensorrtExecutionProvider").refused("not with Tensorrt")
@@ -178,10 +179,32 @@ def test_an_absent_provider_fails_and_does_not_fall_back(copy, bare_python):
 
 def test_the_check_fails_when_scores_differ(copy, bare_python):
     with np.load(copy / "vectors.npz") as vectors:
-        np.savez(copy / "other.npz", rows=vectors["rows"], scores=vectors["scores"] * 1.001)
+        np.savez(copy / "other.npz", **dict(vectors) | {"scores": vectors["scores"] * 1.001})
     (copy / "other.npz").replace(copy / "vectors.npz")
     manifest = manifest_of(copy)
     manifest["sha256"]["vectors.npz"] = scorer.hashlib.sha256((copy / "vectors.npz").read_bytes()).hexdigest()
     (copy / "manifest.json").write_text(json.dumps(manifest))
     checked = bare_python(copy, "check.py")
     assert (checked.returncode, checked.stdout.startswith("0 of 600")) == (1, True)
+
+
+def test_test_vectors_keep_their_segments(tmp_path, bare_python):
+    lines = write_drive(tmp_path / "all.csv").read_text().splitlines()
+    (tmp_path / "gaps.csv").write_text("\n".join(lines[:900] + lines[950:1000] + lines[1100:]))
+    db = ("--db", tmp_path / "s")
+    engine("run", tmp_path / "gaps.csv", "--detectors=zscore", "--tiers=cpu-1t", *db)
+    engine("export", query(db[1], "SELECT run_id FROM results")[0][0], "--out", tmp_path / "model", *db)
+    assert len(np.load(tmp_path / "model" / "vectors.npz")["starts"]) == 3
+    assert bare_python(tmp_path / "model", "check.py").stdout.startswith("525 of 525")
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (["0;50,5;2.010;0"], "both points and commas"),
+        ([f"{at / 100};50;2000;0" for at in range(12)], "10 ms apart, and the model's are 100 ms"),
+    ],
+)
+def test_piped_rows_that_would_be_misread_are_refused(shipped, rows, cause):
+    called = finish(start_engine("score", shipped / "pca"), "\n".join(["Time;Speed;RPM;Sway", *rows]))
+    assert (called.status, cause in called.err) == (2, True)

@@ -68,8 +68,17 @@ def test_a_formula_stays_text_in_the_csv_and_exact_in_parquet(tmp_path, name):
     assert duckdb.read_parquet("it's.parquet").select("dataset").fetchall() == [(name,)] * 2
 
 
-def test_a_report_never_replaces_a_recording(tmp_path):
-    before = write_drive(tmp_path / "drive.csv").read_bytes()
-    engine("run", "drive.csv", "--detectors=zscore", "--tiers=cpu-1t")
-    engine("report", "--out", "drive.csv").refused("recordings")
-    assert (tmp_path / "drive.csv").read_bytes() == before
+@pytest.mark.parametrize("name", ["r.csv", "r.html", "r.parquet"])
+def test_a_report_replaces_only_an_earlier_report(tmp_path, name):
+    store_named("fleet")
+    assert [engine("report", "--out", name).status for _ in range(2)] == [0, 0]
+    (tmp_path / name).write_text("mine")
+    engine("report", "--out", name).refused("not an earlier report")
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_table_is_not_written_among_a_datasets_recordings(tmp_path):
+    (tmp_path / "fleet").mkdir()
+    write_drive(tmp_path / "fleet" / "drive.csv")
+    engine("run", "fleet", "--detectors=zscore", "--tiers=cpu-1t")
+    engine("report", "--out", "fleet/runs.csv").refused("recording of fleet")

@@ -25,7 +25,7 @@ def test_the_graph_computes_the_method_as_written():
 
     def embed(table):
         x = torch.tensor((table - train.mean(0)) / train.std(0)).unfold(0, 64, 1)
-        x = functional.instance_norm(x, eps=1.0)
+        x = functional.instance_norm(x, eps=1e-5) * (x.var(2, correction=0, keepdim=True) + 1e-5) ** 0.25
         for at in (0, 3, 6, 9):
             norm = [weights[f"{at + 1}.{key}"] for key in ("running_mean", "running_var", "weight", "bias")]
             x = functional.conv1d(x, weights[f"{at}.weight"][:, : x.shape[1], 0], padding="same")
@@ -48,7 +48,7 @@ def test_the_large_one_has_its_authors_size_and_windows():
 
 @pytest.mark.parametrize("options", [{}, OPTIONS], ids=["plain", "options"])
 def test_flat_patches_score_alike_at_any_level_alone_and_in_a_batch(options):
-    model = fit_model("paano", Part(noise(200)), 0.75, overrides=QUICK | options | {"floor": 1e-5})
+    model = fit_model("paano", Part(noise(200)), 0.75, overrides=QUICK | options | {"power": 1.0})
     graph, window = OnnxModel(model.export()), model.window
     rows = np.repeat(np.float32([[50.1] * 3, [-12345.678] * 3]), window + 2, axis=0)
     scores = graph(rows)

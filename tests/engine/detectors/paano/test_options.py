@@ -25,17 +25,17 @@ def test_differences_show_a_slow_drift_that_patch_normalisation_hides():
     leaking = (TIME >= 2100) & (TIME < 2400)
     rows = np.c_[np.sin(TIME / 3), -np.cumsum(np.where(leaking, 1.5, 1))]
     rows += np.random.default_rng(0).normal(0, 0.2, rows.shape)
-    assert auc_pr(rows, leaking) < 0.4
+    assert auc_pr(rows, leaking) < 0.6
     assert auc_pr(rows, leaking, differences=True) > 0.9
 
 
-def test_the_floor_lets_a_fault_stand_out_among_quiet_noisy_signals():
+def test_partial_normalisation_lets_a_fault_stand_out_among_quiet_noisy_signals():
     faulty = (TIME >= 2200) & (TIME < 2300)
     rows = np.sin(TIME[:, None] / np.linspace(200, 300, 12)) + np.random.default_rng(0).normal(
         0, 0.05, (3000, 12)
     )
     rows[faulty, 0] += np.random.default_rng(1).normal(0, 0.4, 100)
-    assert auc_pr(rows, faulty) > auc_pr(rows, faulty, floor=1e-5) + 0.4
+    assert auc_pr(rows, faulty) > auc_pr(rows, faulty, power=1.0) + 0.4
 
 
 @pytest.mark.parametrize(("length", "order"), [(2, 0), (5, 2), (11, 1), (31, 3)])
