@@ -13,7 +13,6 @@ from engine.selection import wording
 from engine.selection.answer import Answer, answer
 from engine.selection.grid import Grid
 from engine.selection.results import Results
-from engine.selection.runs import source_problem
 from store.errors import StoreError, UserError
 from store.file import StoreBusy, StoreFile
 from store.snapshot import RunSummary
@@ -131,4 +130,4 @@ class Watcher:
         else:
             host = this_host().name if this_host().name in hosts else hosts[0]
         grid = results.grid(dataset, host)
-        return Opened(results, grid, hosts, source_problem(grid.dataset))
+        return Opened(results, grid, hosts, grid.source_problem)

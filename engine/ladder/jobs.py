@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from engine.ladder.cells import Cell
+from engine.ladder.tiers import CPU
 from engine.measure.host import Host
 from store.records import EntityRecord
+
+_MOST_CHUNKS = 16
 
 
 class Blob(StrEnum):
@@ -30,6 +33,12 @@ class Fitted:
     threads: int
     device: str
     limits: dict[str, int]
+
+    def chunk_for(self, threads: int, device: str) -> int:
+        """Windows per call. `chunk` suits one core's cache; more cores need more work to be kept busy."""
+        if device != CPU:
+            return self.chunk * _MOST_CHUNKS
+        return self.chunk * (1 if threads == 1 else min(2 * threads, _MOST_CHUNKS))
 
 
 @dataclass(frozen=True)

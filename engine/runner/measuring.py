@@ -28,8 +28,6 @@ from store.blobs import pack
 from store.records import Alarms
 
 _PYOD_CHUNK = 8192
-_ACCELERATOR_CHUNKS = 16
-"""An accelerator needs this many times the CPU's chunk to be kept busy."""
 
 _live: list[WindowScores] = []
 """A pyod detector cannot be saved without pickle, so it waits here between its fit and its timing."""
@@ -67,7 +65,7 @@ def measure(work: Work) -> Measured:
     load, file = _loader(work, fitted)
     memory = PeakMemory()
     model = load()
-    chunk = fitted.chunk * (1 if config.device == CPU else _ACCELERATOR_CHUNKS)
+    chunk = fitted.chunk_for(config.threads, config.device)
     scorer = Scorer(model, test.rows.shape[1], fitted.window, fitted.delay, work.smooth, chunk)
     timing.warm_up_stream(scorer, segments)
     memory_bytes = memory.grown_bytes() if file and config.device == CPU else None

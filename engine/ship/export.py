@@ -61,7 +61,7 @@ def export(file: StoreFile, run_id: str, out: Path, alarm_rate: float) -> dict[s
         "window": fitted.window,
         "delay": fitted.delay,
         "smooth": params.get("smooth", 1),
-        "chunk": fitted.chunk,
+        "chunk": fitted.chunk_for(run.threads, run.device),
         "threshold": None,
         "alarms": None,
         "warnings": ["The training part is too short to hold rows out, so there is no alarm threshold."],
