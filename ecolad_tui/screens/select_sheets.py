@@ -58,7 +58,7 @@ def _columns(answer: Answer) -> list[Column[Row]]:
         Column(
             "false/h" if grid.rate_hz else "false/1k",
             lambda r: r.false_alarms,
-            text.number,
+            cell=partial(wording.false_alarms, question),
             name=f"false alarms per {unit}",
             optional=2,
         ),
@@ -74,6 +74,7 @@ def _columns(answer: Answer) -> list[Column[Row]]:
         ),
         Column("wps", lambda r: r.wps, marked(text.rate), name="windows per second", optional=4),
         Column("p99", lambda r: r.latency_p99_us, marked(text.micros), name="p99 latency, µs", optional=3),
+        Column("noisy timing", lambda r: "yes" if r.noisy else "no", optional=EXPORT_ONLY),
         Column("size", lambda r: r.model_bytes, text.size, name="model bytes", optional=9),
         Column("memory", lambda r: r.memory_bytes, marked(text.size), name="memory bytes", optional=10),
         Column("delay", lambda r: r.delay, text.number, name="delay, rows", optional=11),

@@ -10,7 +10,7 @@ from engine.cli import arguments
 from engine.cli.output import note, print_json, print_table, say
 from engine.cli.progress import follow, time_left
 from engine.cli.reading import add_reading_arguments, read_options, source_of
-from engine.data.source import ReadOptions
+from engine.data.source import LabelOrigin, ReadOptions
 from engine.detectors.spec import Runtime
 from engine.ladder.request import Request
 from engine.ladder.tiers import SCALE, Tier
@@ -126,6 +126,8 @@ def _print_next_steps(session: Session, failed: int) -> None:
         audit = shlex.join(["engine", "audit", "--event", "failed", *db])
         say(f"`{audit}` says why; --retry-failed tries again.")
     for taken in session.intakes:
+        if taken.dataset.label_origin in (LabelOrigin.INJECTED, LabelOrigin.SYNTHETIC):
+            say(f"The quality figures of {taken.dataset.name} are on {taken.dataset.label_origin} faults.")
         rate = max(entity.rate_hz or 0 for entity in taken.entities)
         question = ["--dataset", taken.dataset.name, "--tau", f"{rate or 500:g}", "--threads", "1", *db]
         hint = " (τ is the recording's own rate)" if rate else ""

@@ -13,7 +13,7 @@ from engine.ladder.tiers import CPU
 
 NO_OVERRIDES = "{}"
 _PROTOCOL_VERSION = 1
-"""Raise this when a change to the scorer, the timing or the metrics outdates every stored run."""
+"""Raise this when a change to the scorer, the quantiser, the timing or the metrics outdates stored runs."""
 
 
 @dataclass(frozen=True, order=True)

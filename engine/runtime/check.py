@@ -3,7 +3,7 @@
     python check.py [--provider NAME] [--out result.json]
 
 It needs only NumPy and ONNX Runtime. `engine calibrate` turns the result file into an ECU profile.
-The exit status is 0 if every score is equal, 1 if not, and 2 if the check could not run.
+The exit status is 0 if the scores are equal, 1 if not, and 2 if the check could not run.
 """
 
 import argparse
@@ -25,6 +25,8 @@ else:
     import timing
 
 RTOL, ATOL = 1e-4, 1e-6
+INT8_FLIPS = 0.005
+"""The share of an int8 model's scores that may differ: a float's last digit can tip a rounding step."""
 
 
 def check(folder: Path, provider: str = scorer.CPU) -> dict[str, Any]:
@@ -42,6 +44,7 @@ def check(folder: Path, provider: str = scorer.CPU) -> dict[str, Any]:
         scores += map(model.step, segment)
         model.end_segment()
     found = np.array(scores, dtype=np.float64)
+    wrong = int(np.count_nonzero(~np.isclose(found, expected, RTOL, ATOL, equal_nan=True)))
     timed, _ = timing.measure(model, segments)
     return {
         "run_id": manifest["provenance"]["run_id"],
@@ -52,7 +55,8 @@ def check(folder: Path, provider: str = scorer.CPU) -> dict[str, Any]:
         "threads": manifest["threads"],
         "onnxruntime": sys.modules["onnxruntime"].__version__,
         "vectors": len(found),
-        "wrong_vectors": int(np.count_nonzero(~np.isclose(found, expected, RTOL, ATOL, equal_nan=True))),
+        "wrong_vectors": wrong,
+        "passed": wrong <= (INT8_FLIPS * len(found) if manifest["runtime"] == "onnx-int8" else 0),
         "on_board": asdict(timed) | {"wps": timed.wps, "noisy": timed.noisy},
     }
 
@@ -85,7 +89,7 @@ def main() -> int:
     timed, wrong = result["on_board"], result["wrong_vectors"]
     print(f"{result['vectors'] - wrong} of {result['vectors']} test vectors are equal.")
     print(f"{timed['wps']:,.0f} windows/s, p99 {timed['latency_p99_us']:,.1f} us. Wrote {args.out}.")
-    return 1 if wrong else 0
+    return 0 if result["passed"] else 1
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ from engine.detectors.model import Skip
 from engine.runtime.scorer import OnnxModel
 
 CALIBRATION_WINDOWS = 512
+# Faults drive a layer beyond its training range, and would all be clipped to the same score.
+HEADROOM = 3
 # x86 without VNNI adds two uint8 × int8 products in 16 bits, and saturates unless 2 · 255 · weight fits.
 LARGEST_WEIGHT = 64
 # A smaller layer costs less than its conversions, and adds error for nothing.
@@ -102,14 +104,16 @@ def _results(node: NodeProto, readers: dict[str, list[NodeProto]]) -> tuple[str,
 
 
 def _ranges(model: ModelProto, names: list[str], samples: list[Array]) -> dict[str, tuple[float, float]]:
-    """The least and the greatest value of each tensor, and zero, which padding needs."""
+    """The range that each tensor may take. It holds zero, which padding needs."""
     session = _probe(model, names)
     low, high = np.zeros(len(names)), np.zeros(len(names))
     for rows in samples:
         tensors = session.run(names, {"rows": rows})
         low = np.minimum(low, [tensor.min() for tensor in tensors])
         high = np.maximum(high, [tensor.max() for tensor in tensors])
-    return dict(zip(names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
+    return dict(
+        zip(names, zip((HEADROOM * low).tolist(), (HEADROOM * high).tolist(), strict=True), strict=True)
+    )
 
 
 class _Rewrite:

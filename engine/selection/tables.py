@@ -5,16 +5,15 @@ from dataclasses import dataclass
 
 from engine import text
 from engine.data.source import LabelOrigin
-from engine.measure.alarms import carries_over
 from engine.selection.answer import Answer
 from engine.selection.capacity import false_alarm_unit
 from engine.selection.coverage import Reach
 from engine.selection.degradation import LadderTable, Line
 from engine.selection.grid import Grid
 from engine.selection.verdicts import Row
-from engine.selection.wording import time_to_detect
+from engine.selection.wording import false_alarms, time_to_detect
 
-MARKS = "~ marks a noisy timing, and ! a threshold that does not carry over to the healthy test rows."
+MARKS = "? marks a noisy timing, and ! a threshold that does not carry over to the healthy test rows."
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,10 @@ def ranked(answer: Answer, rows: Sequence[Row]) -> Table:
             text.quality(row.quality, row.spread),
             text.times(row.lift),
             text.ABSENT if row.events_caught is None else f"{text.number(row.events_caught)}/{grid.events}",
-            text.number(row.false_alarms)
-            + "!" * (not carries_over(answer.question.alarm_rate, row.worst_flagged_share)),
+            false_alarms(answer.question, row),
             time_to_detect(grid, row),
             text.percent(row.coverage),
-            text.rate(row.wps) + "~" * row.noisy,
+            text.rate(row.wps) + "?" * row.noisy,
             text.micros(row.latency_p99_us),
             text.size(row.model_bytes),
             row.verdict.value,

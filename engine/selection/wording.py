@@ -2,13 +2,13 @@
 
 from engine import text
 from engine.data.source import Fit, LabelOrigin
-from engine.measure.alarms import warnings
+from engine.measure.alarms import carries_over, warnings
 from engine.selection import missing
 from engine.selection.answer import FEWEST_EVENTS, Answer
 from engine.selection.capacity import false_alarm_unit
 from engine.selection.grid import Grid
 from engine.selection.lead import BASELINE, Gap, Lead
-from engine.selection.question import Metric
+from engine.selection.question import Metric, Question
 from engine.selection.verdicts import Row
 
 
@@ -147,6 +147,13 @@ def alarm_lines(answer: Answer, row: Row) -> list[str]:
     where = " of the worst entity" if len(grid.entities) > 1 else ""
     return lines + warnings(
         rate, row.worst_flagged_share, row.events_caught == 0, row.held_out_rows or 0, where
+    )
+
+
+def false_alarms(question: Question, row: Row) -> str:
+    """With an exclamation mark if the threshold does not carry over."""
+    return text.number(row.false_alarms) + "!" * (
+        not carries_over(question.alarm_rate, row.worst_flagged_share)
     )
 
 

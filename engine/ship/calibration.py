@@ -39,6 +39,7 @@ class BoardResult:
     threads: int
     vectors: int
     wrong_vectors: int
+    passed: bool
     on_host: HostSpeed
     on_board: Speed
 
@@ -74,7 +75,7 @@ def read_result(path: Path, provider: str | None) -> BoardResult:
             f"{path} was measured with {result.provider}, not with {provider}.",
             f"Run `python check.py --provider {provider}` on the board.",
         )
-    if result.wrong_vectors:
+    if not result.passed:
         raise UserError(
             f"In {path}, {result.wrong_vectors} of {result.vectors} test vectors gave another score.",
             "The model does not work on that board or provider, so its timing is not used.",

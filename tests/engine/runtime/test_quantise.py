@@ -17,9 +17,10 @@ from engine.data.model import Part
 from engine.detectors.model import Skip
 from engine.detectors.registry import BUILT_IN
 from engine.detectors.spec import Runtime
-from engine.runtime.quantise import quantise
+from engine.runtime import check
+from engine.runtime.quantise import HEADROOM, quantise
 from engine.runtime.scorer import OnnxModel
-from tests.engine.detectors.support import assert_equal_scores, fit_model
+from tests.engine.detectors.support import fit_model
 
 NETWORKS = [name for name, detector in BUILT_IN.items() if Runtime.ONNX_INT8 in detector.runtimes]
 WITH_RESIDUALS = [name for name in NETWORKS if not name.startswith("paano")]
@@ -69,7 +70,9 @@ def test_an_int8_score_does_not_depend_on_its_batch(name):
     model, rows = OnnxModel(small), TEST.copy()
     rows[-1] *= 1e4
     scores = model(rows)
-    assert_equal_scores([model(rows[at : at + window])[0] for at in range(len(scores))], scores)
+    alone = [model(rows[at : at + window])[0] for at in range(len(scores))]
+    assert np.mean(~np.isclose(alone, scores, check.RTOL, check.ATOL)) <= check.INT8_FLIPS
+    np.testing.assert_allclose(alone, scores, rtol=0.01)
 
 
 @pytest.mark.parametrize("name", WITH_RESIDUALS)
@@ -121,7 +124,7 @@ def test_channels_of_any_size_keep_their_precision():
     rows = np.random.default_rng(0).uniform(0, 1, (50, 32)).astype(np.float32)
     weight, bias = np.ones((32, 1)) * [1, 1e-3, 1e-9, 0], [0, 0, 100, 0]
     scores = OnnxModel(quantise(dense(weight, bias), Part(rows), 1))(rows)
-    np.testing.assert_allclose(scores, 1.001 * rows.sum(axis=1) + 100, atol=0.03)
+    np.testing.assert_allclose(scores, 1.001 * rows.sum(axis=1) + 100, atol=0.03 * HEADROOM)
 
 
 def test_a_constant_training_part_gives_finite_scores():

@@ -166,7 +166,7 @@ def test_a_calibrated_profile_projects_what_the_board_measured(shipped, bare_pyt
     assert (load_ecu(profile).name, paano["projected"]) == ("board", True)
 
     engine("calibrate", result, "--provider=TensorrtExecutionProvider").refused("not with Tensorrt")
-    result.write_text(json.dumps(json.loads(result.read_text()) | {"wrong_vectors": 3}))
+    result.write_text(json.dumps(json.loads(result.read_text()) | {"wrong_vectors": 3, "passed": False}))
     engine("calibrate", result).refused("3 of 600 test vectors")
     engine("calibrate", profile).refused("board.toml", "not a result")
 
