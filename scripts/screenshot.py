@@ -34,7 +34,7 @@ async def photograph(db: Path, tau: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--db", type=Path, help="a store that has the demo (default: evaluate it afresh)")
-    parser.add_argument("--tau", default="50k", help="default: 50k, at which the verdicts differ")
+    parser.add_argument("--tau", default="10k", help="default: 10k, at which the verdicts differ")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = folder
