@@ -1,7 +1,6 @@
 """Runs `engine` in a process of its own, so that readers and runtimes are never loaded into the app."""
 
 import subprocess
-import sys
 
 from store.errors import UserError
 
@@ -10,7 +9,9 @@ _running: dict[subprocess.Popen[str], str] = {}
 
 def run(command: str, *arguments: str) -> str:
     """The command's standard output. Its message is raised if it fails."""
-    words = [sys.executable, "-P", "-m", "engine", command, *arguments]
+    from engine.runner.child import python_module
+
+    words = [*python_module("engine"), command, *arguments]
     pipe = subprocess.PIPE
     with subprocess.Popen(
         words, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, errors="replace"

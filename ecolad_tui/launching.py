@@ -11,7 +11,7 @@ from ecolad_tui.dialogs.add_dataset import AddDataset, Addition
 from ecolad_tui.dialogs.asking import Confirm, Reader
 from ecolad_tui.dialogs.files import FilePicker
 from ecolad_tui.dialogs.saving import PathPrompt
-from ecolad_tui.look import lines, plain, roughly
+from ecolad_tui.look import lines, plain
 from engine import text
 from engine.data.source import DEMO, Source
 from engine.ladder.cells import Cell, Config
@@ -19,6 +19,7 @@ from engine.ladder.request import Request
 from engine.runner.launch import Order
 from engine.selection import missing
 from engine.selection.answer import Answer
+from engine.text import roughly
 from store.snapshot import RunSummary
 
 if TYPE_CHECKING:
@@ -85,11 +86,14 @@ def _confirm(bench: "Workbench", title: str, question: str, cells: list[Cell], r
 
 
 def export(bench: "Workbench", run: RunSummary) -> None:
+    assert bench.situation
+    flags = f"--db={bench.db}", f"--alarm-rate={bench.situation.answer.question.alarm_rate}"
+
     def chosen(folder: Path | None) -> None:
         if folder:
             COMMANDS.submit(
                 bench,
-                lambda: engine_command.run("export", run.run_id, f"--out={folder}", f"--db={bench.db}"),
+                lambda: engine_command.run("export", run.run_id, f"--out={folder}", *flags),
                 lambda said: bench.app.push_screen(Reader("Exported", plain(said.strip() or folder))),
             )
 

@@ -60,10 +60,3 @@ def key(keys: str, action: str, summary: str, footer: str = "", extra: bool = Fa
         tooltip=summary,
         group=EXTRA if extra else None,
     )
-
-
-def roughly(seconds: float) -> str:
-    """An estimate, with no more digits than it deserves."""
-    if seconds < 90:
-        return f"{max(1, seconds):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -74,3 +74,10 @@ def split_quantity(written: str) -> tuple[float, str]:
     """The number and the unit of text such as `2.5 ms`. The number is NaN if there is none."""
     match = re.fullmatch(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(\S*)\s*", written)
     return (float(match[1]), match[2]) if match else (math.nan, "")
+
+
+def roughly(seconds: float) -> str:
+    """An estimate, with no more digits than it deserves."""
+    if seconds < 90:
+        return f"{math.ceil(seconds)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -64,19 +64,14 @@ class HostRecord:
 
 
 class Snapshot:
-    """The store at one moment. It never changes, so threads may share it; take a new one when `stale`."""
+    """The store at one moment. It never changes, so threads may share it."""
 
     def __init__(self, file: StoreFile) -> None:
         self.file = file
-        self._stamp = file.stamp()
         self._memory = in_memory()
         with file.reading(self._memory) as connection:
             self.catalogue: Catalogue = read_catalogue(connection)
             connection.execute(_COPY)
-
-    @property
-    def stale(self) -> bool:
-        return self.file.stamp() != self._stamp
 
     def hosts(self, dataset: str) -> list[HostRecord]:
         query = "SELECT DISTINCT host, cores FROM runs WHERE dataset = ? ORDER BY host"

@@ -158,7 +158,7 @@ def _trail(opened: Opened, event: AuditEvent | None) -> tuple[str, Content, str]
         plain(f"{cell.config.label} on {run.entity}, {run.tier}, seed {run.seed}", "bold"),
         plain(signed(run.status) + (f": {run.reason}" if run.reason else ""), colour),
         plain("\nParameters: baseline → scaled → repaired", "bold $primary"),
-        *map(_changed, changes_of(opened.file, run)),
+        *map(_changed, changes_of(run)),
         *_logged([event for event in events if event.event not in ("scaling", "repair")]),
         plain("\nReproduce", "bold $primary"),
         plain(command),

@@ -13,7 +13,7 @@ from textual.widgets import Static
 from ecolad_tui import launching
 from ecolad_tui.background import THINKING
 from ecolad_tui.dialogs.asking import Picker
-from ecolad_tui.look import MUTED, key, plain, roughly
+from ecolad_tui.look import MUTED, key, plain
 from ecolad_tui.screens.audit import AuditView
 from ecolad_tui.screens.columns import name_of, outcome, scale, short_name
 from ecolad_tui.screens.view import PAGE, View, page_caption, turned
@@ -23,6 +23,7 @@ from ecolad_tui.widgets.table import Table
 from engine import text
 from engine.ladder.cells import Config
 from engine.selection import missing
+from engine.text import roughly
 from store.records import Status
 from store.snapshot import RunSummary
 

@@ -19,9 +19,10 @@ from ecolad_tui.widgets.chart import Chart
 from ecolad_tui.widgets.table import Table
 from engine import text
 from engine.data.model import runs_of
+from engine.data.stored import events_of
 from engine.ladder.cells import Config
 from engine.ladder.scaling import Change
-from engine.selection.runs import changes_of, events_of, scores_of
+from engine.selection.runs import changes_of, scores_of
 from engine.selection.verdicts import Row
 from store import reader
 from store.errors import UserError
@@ -152,7 +153,7 @@ def _trace(opened: Opened, config: Config, entity: str, alarm_rate: float) -> _T
     changes: list[Change] = []
     try:
         run = reader.find_run(opened.file, opened.run_of(config, entity).run_id)
-        changes = changes_of(opened.file, run)
+        changes = changes_of(run)
         if run.status != "ok":
             return _Trace(changes, f"This run {run.status}: {run.reason}")
         record = next(record for record in opened.grid.entities if record.name == entity)

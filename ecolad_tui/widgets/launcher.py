@@ -8,8 +8,9 @@ from textual.message import Message
 from textual.widgets import Static
 
 from ecolad_tui.background import post, warn
-from ecolad_tui.look import MUTED, plain, roughly
+from ecolad_tui.look import MUTED, plain
 from engine import text
+from engine.text import roughly
 from store.errors import UserError
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ def follow(session: Session) -> Progress:
     try:
         for progress in session.run():
             done = str(progress.done).rjust(len(str(progress.total)))
-            count = f"[{done}/{progress.total}, {time_left(progress.left_s)} left]"
+            count = f"[{done}/{progress.total}, {text.roughly(progress.left_s)} left]"
             if live:
                 sys.stderr.write("\r\x1b[K")
             if progress.message:
@@ -30,13 +30,3 @@ def follow(session: Session) -> Progress:
         if live:
             sys.stderr.write("\r\x1b[K")
     return progress
-
-
-def time_left(seconds: float) -> str:
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 90
-        else f"{seconds / 60:.0f} min"
-        if seconds < 5400
-        else text.duration(seconds)
-    )

@@ -8,15 +8,16 @@ from contextlib import closing
 from engine import text
 from engine.cli import arguments
 from engine.cli.output import note, print_json, print_table, say
-from engine.cli.progress import follow, time_left
+from engine.cli.progress import follow
 from engine.cli.reading import add_reading_arguments, read_options, source_of
-from engine.data.source import LabelOrigin, ReadOptions
+from engine.data.source import LabelOrigin
 from engine.detectors.spec import Runtime
 from engine.ladder.request import Request
 from engine.ladder.tiers import SCALE, Tier
 from engine.runner.local import LocalExecutor
 from engine.runner.order import DEFAULT_TIMEOUT_S, Order
 from engine.runner.session import Executor, Session
+from engine.selection.question import REFERENCE_TAU
 from store.errors import UserError
 
 _LONGEST_TIMEOUT_S = 1e6
@@ -57,7 +58,7 @@ def _tier(name: str) -> Tier:
 
 def _order(args: argparse.Namespace) -> Order:
     options = read_options(args)
-    if not args.data and options != ReadOptions():
+    if not args.data and options.given:
         raise UserError(
             "The reading options need a file or folder to apply to.", "Name it after `engine run`."
         )
@@ -82,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
     with closing(_executor(args.scheduler)) as executor:
         session = Session(order, executor)
         plan = session.plan
-        to_do = f"{text.count(plan.runs, 'run')} to do, about {time_left(session.left_s)}"
+        to_do = f"{text.count(plan.runs, 'run')} to do, about {text.roughly(session.left_s)}"
         outline = f"{to_do}; {plan.done:,} done before."
         if args.dry_run:
             _print_plan(session, outline, args.json)
@@ -129,6 +130,14 @@ def _print_next_steps(session: Session, failed: int) -> None:
         if taken.dataset.label_origin in (LabelOrigin.INJECTED, LabelOrigin.SYNTHETIC):
             say(f"The quality figures of {taken.dataset.name} are on {taken.dataset.label_origin} faults.")
         rate = max(entity.rate_hz or 0 for entity in taken.entities)
-        question = ["--dataset", taken.dataset.name, "--tau", f"{rate or 500:g}", "--threads", "1", *db]
+        question = [
+            "--dataset",
+            taken.dataset.name,
+            "--tau",
+            f"{rate or REFERENCE_TAU:g}",
+            "--threads",
+            "1",
+            *db,
+        ]
         hint = " (τ is the recording's own rate)" if rate else ""
         say(f"Next: {shlex.join(['engine', 'select', *question])}{hint}")

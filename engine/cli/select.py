@@ -117,10 +117,6 @@ def _as_json(found: Answer) -> dict[str, Any]:
         "answer": [wording.headline(found), *wording.details(found)],
         "recommendation": best and _config(found, best) | {"runs": grid.run_ids(best.index)},
         "configs": [_config(found, row) for row in found.rows],
-        "detectors": [
-            {"coverage": reach.coverage(mode), "achievable_auc_pr": reach.achievable_auc_pr(mode)}
-            | vars(reach)
-            for reach in found.detectors
-        ],
+        "detectors": [reach.as_json(mode) for reach in found.detectors],
         "missing": missing.count(found.missing),
     }

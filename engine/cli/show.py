@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         [name, _show(value)] for name, value in fields.items() if name not in ("changes", "alarms", "params")
     ]
     print_table(plain[0], plain[1:], left=plain[0])
-    changes = [list(map(str, vars(change).values())) for change in changes_of(file, found)]
+    changes = [list(map(str, vars(change).values())) for change in changes_of(found)]
     say()
     print_table(
         ["parameter", "role", "baseline", "scaled", "final", "repair"],

@@ -22,12 +22,7 @@ def run(args: argparse.Namespace) -> int:
     grid, question = ask(args)
     reaches = [reach for found in sweep(grid, question, taus).values() for reach in found]
     if args.json:
-        mode = question.mode
-        points = [
-            {"coverage": reach.coverage(mode), "achievable_auc_pr": reach.achievable_auc_pr(mode)}
-            | vars(reach)
-            for reach in reaches
-        ]
+        points = [reach.as_json(question.mode) for reach in reaches]
         about = {"dataset": question.dataset, "host": question.host, "labels": grid.label_origin}
         print_json(about | {"projected": bool(question.ecu), "sweep": points})
         return 0

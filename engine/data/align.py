@@ -22,6 +22,7 @@ GAP_PERIODS, GAP_S = 10, 1.0
 class Recording:
     """One file, aligned. `times` are seconds on its own clock, and `lead` rows were cut from its start.
 
+    `start` is the time of the first row before that cut.
     At each of `fault_breaks` a new fault begins, even if the row before is faulty too.
     """
 
@@ -36,6 +37,7 @@ class Recording:
     notes: tuple[str, ...]
     lead: int = 0
     resampled: bool = False
+    start: float = 0.0
     fault_breaks: tuple[int, ...] = ()
 
 
@@ -248,4 +250,5 @@ def align(samples: Samples, rate: float | None, labels: Channel | None = None) -
         tuple(samples.notes),
         lead,
         resampled,
+        0.0 if grid is None else float(grid[0]),
     )

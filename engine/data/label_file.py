@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from engine.data.align import Recording, tolerance
 from engine.data.files import name_of
 from engine.data.labels import LABEL_WORDS, is_label
-from engine.data.names import words
+from engine.data.names import time_unit, words
 from engine.data.samples import DAY_S, Clock, Seconds
-from engine.data.tables.clock import holds_stamps, unit_of
+from engine.data.tables.clock import holds_stamps
 from engine.data.tables.numbers import FLAGS, read_numbers
 from engine.data.tables.stamps import read_stamps
 from engine.data.tables.table import Column, Table, unnamed
@@ -68,7 +68,7 @@ def _stamp_readings(table: Table, start: Column, end: Column, recording: Recordi
             clock = times + recording.clock.zero
             clock = clock - clock[0] // DAY_S * DAY_S
             yield clock, reading + DAY_S * (reading < clock[0] - DAY_S / 2), "times of day"
-            yield times - times[0], reading, "time since the start"
+            yield times - recording.start, reading, "time since the start"
 
 
 def _number_readings(table: Table, start: Column, end: Column, recording: Recording) -> Iterator[_Reading]:
@@ -76,7 +76,7 @@ def _number_readings(table: Table, start: Column, end: Column, recording: Record
     numbers = np.concatenate([column[0] for column in columns if column])
     if len(numbers) != 2 * len(start.cells) or not np.isfinite(numbers).all():
         raise UserError(f"{table.path} has a start or end that is empty or not a time.", "Correct it.")
-    unit, times, clock = unit_of(start), recording.times, recording.clock or Clock()
+    unit, times, clock = time_unit(start.signal), recording.times, recording.clock or Clock()
     if times is None or {"row", "index", "sample"}.intersection(words(start.name)):
         if unit or (numbers % 1).any():
             raise UserError(
@@ -93,7 +93,7 @@ def _number_readings(table: Table, start: Column, end: Column, recording: Record
     yield times, numbers * (unit or 1), "seconds on the recording's clock"
     if clock.origin:
         yield times, numbers * (unit or 1) - clock.origin, "Unix times"
-    yield times - times[0], numbers * (unit or 1), "seconds since the start"
+    yield times - recording.start, numbers * (unit or 1), "seconds since the start"
 
 
 def _per_row(table: Table, recording: Recording) -> NDArray[np.bool_]:

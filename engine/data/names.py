@@ -1,6 +1,7 @@
 """What a column's heading says: its name, its unit, and the words in it."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -96,3 +97,15 @@ def matches(signal: Signal, pattern: str) -> bool:
         or fnmatchcase(name, glob)
         or ("." in name and fnmatchcase(name.partition(".")[2], glob))
     )
+
+
+def same_unit(first: str, second: str) -> bool:
+    spellings = {"kph": "kmh", "1min": "rpm", "umin": "rpm", "degc": "c", "deg": "", "percent": ""}
+    plain = ["".join(words(unicodedata.normalize("NFKC", unit).lower())) for unit in (first, second)]
+    return not first or not second or spellings.get(plain[0], plain[0]) == spellings.get(plain[1], plain[1])
+
+
+def time_unit(signal: Signal) -> float | None:
+    """Seconds per unit, where the heading names one, as in `Time [ms]` or `time_ms`."""
+    candidates = (signal.unit.lower(), *reversed(words(signal.name)))
+    return next((SECONDS_PER[word] for word in candidates if word in SECONDS_PER and word != "day"), None)

@@ -1,6 +1,5 @@
 """Reads a source's files into aligned, labelled recordings that agree wherever one model spans them."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from engine.data.formats import read_samples, read_table
 from engine.data.label_file import entity_column, rows_for, with_label_file
 from engine.data.labels import take_labels
 from engine.data.layout import SMAP_LABELS, Files
-from engine.data.names import words
+from engine.data.names import same_unit
 from engine.data.samples import Samples
 from engine.data.smap import with_smap_labels
 from engine.data.source import Fit, ReadOptions
@@ -27,12 +26,6 @@ class Recorded:
     files: Files
     test: Recording
     train: tuple[Recording, ...]
-
-
-def _same_unit(first: str, second: str) -> bool:
-    spellings = {"kph": "kmh", "1min": "rpm", "umin": "rpm", "degc": "c", "deg": "", "percent": ""}
-    plain = ["".join(words(unicodedata.normalize("NFKC", unit).lower())) for unit in (first, second)]
-    return not first or not second or spellings.get(plain[0], plain[0]) == spellings.get(plain[1], plain[1])
 
 
 def _share_signals(group: Sequence[Samples]) -> None:
@@ -60,7 +53,7 @@ def _share_signals(group: Sequence[Samples]) -> None:
         for name in shared:
             unit = channels[name].signal.unit
             first, path = units.setdefault(name, (unit, samples.path)) if unit else ("", samples.path)
-            if not _same_unit(first, unit):
+            if not same_unit(first, unit):
                 raise UserError(
                     f"'{name}' is in {first} in {path}, but in {unit} in {samples.path}.",
                     f"Export both in one unit, or add --exclude '{name}'.",

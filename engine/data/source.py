@@ -35,6 +35,12 @@ class ReadOptions:
     inject_seed: int = 0
     fit: Fit = Fit.PER_ENTITY
 
+    @property
+    def given(self) -> dict[str, object]:
+        """The options that differ from their defaults."""
+        defaults = vars(ReadOptions())
+        return {name: value for name, value in vars(self).items() if value != defaults[name]}
+
 
 @dataclass(frozen=True)
 class Source:

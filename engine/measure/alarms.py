@@ -16,6 +16,11 @@ REARM_ROWS = 100
 """An alarm that stays on counts again after this many rows, or one that never ends would count once."""
 
 
+def history_rows(window: int, smooth: int) -> int:
+    """How many earlier rows a row's score draws on."""
+    return window + smooth - 2
+
+
 def threshold(held_out: NDArray[np.float64], rate: float) -> float:
     """The lowest held-out score that at most `rate` of them exceed. A row alarms above it."""
     return float(np.sort(held_out)[len(held_out) - 1 - math.floor(rate * len(held_out) + 1e-9)])

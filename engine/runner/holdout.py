@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.model import Part, runs_of
+from engine.measure.alarms import history_rows
 
 if TYPE_CHECKING:
     from engine.runtime.scorer import Scorer
@@ -39,7 +40,7 @@ def without_held_out(train: Part) -> Part:
 
 def held_out_scores(scorer: "Scorer", train: Part) -> NDArray[np.float64]:
     """The held-out rows' scores. The rows before a block fill its first windows, as in a stream."""
-    held, history = held_out_rows(len(train.rows)), scorer.window + scorer.smooth - 2
+    held, history = held_out_rows(len(train.rows)), history_rows(scorer.window, scorer.smooth)
     scores = [np.empty(0)]
     for segment, (first, last) in zip(train.segments, train.bounds, strict=True):
         for start, stop in runs_of(held[first:last]):

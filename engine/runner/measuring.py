@@ -125,7 +125,7 @@ def _alarms(
     if Blob.HELD_OUT not in fitted.blobs:
         return ()
     (held_out,) = work.blobs.arrays(fitted.blobs[Blob.HELD_OUT])
-    history = fitted.window + work.smooth - 2
+    history = alarms.history_rows(fitted.window, work.smooth)
     return tuple(
         alarms.judge(scores, held_out, rate, test, events, fitted.delay, history)
         for rate in alarms.ALARM_RATES

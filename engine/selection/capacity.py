@@ -83,6 +83,5 @@ def false_alarm_unit(grid: Grid) -> str:
 def _false_alarms(grid: Grid, rate: float) -> Floats:
     rows_per_unit = [3600 * (entity.rate_hz or 0) for entity in grid.entities] if grid.rate_hz else 1000
     units = np.nansum(grid.alarms("healthy_rows", rate) / np.array(rows_per_unit), axis=1)
-    return np.asarray(
-        np.nansum(grid.alarms("false_alarms", rate), axis=1) / np.where(units > 0, units, np.nan)
-    )
+    counts = np.where(grid.ok, grid.alarms("false_alarms", rate), 0).sum(axis=1)
+    return np.asarray(counts / np.where(units > 0, units, np.nan))

@@ -27,6 +27,11 @@ class Reach:
     def achievable_auc_pr(self, mode: Mode) -> float | None:
         return self.stream_auc_pr if mode is Mode.STREAM else self.batch_auc_pr
 
+    def as_json(self, mode: Mode) -> dict[str, object]:
+        return {"coverage": self.coverage(mode), "achievable_auc_pr": self.achievable_auc_pr(mode)} | vars(
+            self
+        )
+
 
 def reach(grid: Grid, question: Question, rates: Capacity, taus: Sequence[float]) -> dict[str, list[Reach]]:
     """Per detector with a candidate, its reach at each τ."""

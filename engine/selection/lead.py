@@ -54,19 +54,17 @@ def lead(grid: Grid, accepted: Sequence[Row], feasible: Flags, metric: Metric) -
     differences = values[0] - values
     rng = np.random.default_rng(0)
     weights = _resample(rng, len(judged)) / len(judged)
+    leads = differences.mean(axis=1)
+    draws = _widening(len(judged)) * (differences @ weights - leads[:, None])
     if by_event:
-        draws = np.zeros((len(accepted), RESAMPLES))
-        for weight, position in zip(weights, judged.tolist(), strict=True):
-            precision = grid.event_auc_pr[position][indices]
-            precision = np.where(feasible[indices, position, None], precision, grid.anomaly_rates[position])
-            draws += weight * ((precision[0] - precision) @ _event_weights(rng, grid, position))
-    else:
-        draws = differences @ weights
+        for at, position in enumerate(judged.tolist()):
+            per_event = grid.event_auc_pr[position][indices]
+            per_event = np.where(feasible[indices, position, None], per_event, grid.anomaly_rates[position])
+            resampled = (per_event[0] - per_event) @ _event_weights(rng, grid, position)
+            draws += _widening(grid.events) * weights[at] * (resampled - differences[:, at, None])
     draws.sort(axis=1)
     tail = round(0.025 * RESAMPLES)
-    leads, widening = differences.mean(axis=1), _widening(grid.events if by_event else len(judged))
-    low, high = (leads + widening * (draws[:, at] - leads) for at in (tail, -tail - 1))
-    intervals = zip(leads, low, high, strict=True)
+    intervals = zip(leads, leads + draws[:, tail], leads + draws[:, -tail - 1], strict=True)
     differs = np.abs(differences).max(axis=1) > _SAME
     gaps = [
         Gap(row, *map(float, interval))

@@ -4,10 +4,8 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
-from engine.data.source import ReadOptions
 from engine.data.stored import source_of
 from engine.detectors import registry
 from engine.ladder.cells import Cell, Config
@@ -96,12 +94,9 @@ def command_for_cell(dataset: DatasetRecord, cell: Cell) -> str:
     """The command that makes this one run again, in a store of its own."""
     source, config = source_of(dataset), cell.config
     words = ["engine", "run", source.path, f"--name={dataset.name}"]
-    defaults = msgspec.to_builtins(ReadOptions())
-    for name, value in msgspec.to_builtins(source.options).items():
-        if value != defaults[name]:
-            flag = f"--{name.replace('_', '-')}"
-            items = value if isinstance(value, list | tuple) else [value]
-            words += [flag] if value is True else [f"{flag}={item}" for item in items]
+    for name, value in source.options.given.items():
+        flag, items = f"--{name.replace('_', '-')}", value if isinstance(value, tuple) else [value]
+        words += [flag] if value is True else [f"{flag}={item}" for item in items]
     on_ladder = cell.tier in SCALE
     words += [f"--entities={cell.entity}", f"--detectors={config.detector}"]
     words += [f"--set={config.detector}.{setting}" for setting in config.settings]

@@ -1,4 +1,4 @@
-"""What lies behind one stored run: its scores, its parameter changes, its labels and its source."""
+"""What lies behind one stored run: its scores, its parameter changes and its source."""
 
 from pathlib import Path
 
@@ -6,14 +6,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.data.stored import events_of, has_changed
+from engine.data.stored import has_changed
 from engine.ladder.jobs import Blob
 from engine.ladder.scaling import Change
 from store.errors import UserError
 from store.file import StoreFile
 from store.records import DatasetRecord, Run
-
-__all__ = ["changes_of", "events_of", "scores_of", "source_problem"]
 
 
 def scores_of(file: StoreFile, run: Run) -> NDArray[np.float64]:
@@ -23,7 +21,7 @@ def scores_of(file: StoreFile, run: Run) -> NDArray[np.float64]:
     return file.blobs.arrays(run.blobs[Blob.SCORES])[0]
 
 
-def changes_of(file: StoreFile, run: Run) -> list[Change]:
+def changes_of(run: Run) -> list[Change]:
     return msgspec.json.decode(run.changes, type=list[Change])
 
 

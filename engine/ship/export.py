@@ -70,7 +70,7 @@ def export(file: StoreFile, run_id: str, out: Path, alarm_rate: float) -> dict[s
     }
     if Blob.HELD_OUT in run.blobs:
         (held_out,) = file.blobs.arrays(run.blobs[Blob.HELD_OUT])
-        history = fitted.window + manifest["smooth"] - 2
+        history = alarms.history_rows(fitted.window, manifest["smooth"])
         judged = alarms.judge(scores, held_out, alarm_rate, test, events_of(entity), fitted.delay, history)
         manifest |= _alarm_entries(judged, entity)
     if dataset.label_origin in (LabelOrigin.INJECTED, LabelOrigin.SYNTHETIC):

@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 
 from engine.data.model import Signal
+from engine.data.names import same_unit
 from engine.runtime.scorer import Scorer, read_manifest
 from engine.ship.export import CODE, FORMAT
 from store.errors import UserError
@@ -24,7 +25,7 @@ class Manifest:
     def check_units(self, found: tuple[Signal, ...], where: str) -> None:
         """A recording in mph would otherwise be scored as if it were in km/h."""
         for ours, theirs in zip(self.signals, found, strict=True):
-            if ours.unit and theirs.unit and ours.unit.casefold() != theirs.unit.casefold():
+            if not same_unit(ours.unit, theirs.unit):
                 raise UserError(
                     f"{ours.name} is in {theirs.unit} in {where}, but the model was fitted on {ours.unit}.",
                     "Convert the signal, or correct its unit.",

@@ -11,7 +11,7 @@ import numpy as np
 from engine import text
 from engine.data.align import GAP_PERIODS, GAP_S
 from engine.data.model import Rows
-from engine.data.names import SECONDS_PER, clock_stem, distinct_signals
+from engine.data.names import clock_stem, distinct_signals, time_unit
 from engine.data.tables.numbers import MISSING, is_number
 from engine.runtime.scorer import Scorer
 from engine.ship.exported import Manifest
@@ -55,8 +55,7 @@ class _Columns:
         manifest.check_units(tuple(found[place] for place in self.places), _INPUT)
         for index, cell in enumerate(cells):
             if clock_stem(cell) and index not in self.places and not self.clock:
-                words = [found[index].unit.lower(), *clock_stem(cell).split()]
-                self.clock = index, next((SECONDS_PER[word] for word in words if word in SECONDS_PER), 1.0)
+                self.clock = index, time_unit(found[index]) or 1.0
 
     def split(self, line: str, width: int) -> list[str]:
         """Without the empty cell that a trailing separator adds beyond `width`."""
@@ -100,9 +99,9 @@ class _Columns:
 
 
 def _check_rate(steps: list[float], rate_hz: float | None) -> None:
-    if rate_hz and len(steps) == _RATE_STEPS and not 0.8 < np.mean(steps) * rate_hz < 1.25:
+    if rate_hz and len(steps) == _RATE_STEPS and not 0.8 < np.median(steps) * rate_hz < 1.25:
         raise UserError(
-            f"The rows on {_INPUT} are {text.duration(float(np.mean(steps)))} apart, and the model's are "
+            f"The rows on {_INPUT} are {text.duration(float(np.median(steps)))} apart, and the model's are "
             f"{text.duration(1 / rate_hz)}.",
             "Send them at its rate, or give the file itself as DATA.",
         )
@@ -125,11 +124,12 @@ def score_lines(lines: Iterable[str], manifest: Manifest, scorer: Scorer) -> Ite
 
     for index, (number, line) in enumerate(filled if columns.has_header else chain([first], filled)):
         seconds = columns.read(number, line, row)
-        if seconds is not None and before is not None and not 0 <= seconds - before <= gap_s * (1 + 1e-6):
-            yield from end_segment()
-        elif seconds is not None and before is not None and len(steps) < _RATE_STEPS:
-            steps.append(seconds - before)
-            _check_rate(steps, manifest.rate_hz)
+        if seconds is not None and before is not None:
+            if len(steps) < _RATE_STEPS:
+                steps.append(seconds - before)
+                _check_rate(steps, manifest.rate_hz)
+            if not 0 <= seconds - before <= gap_s * (1 + 1e-6):
+                yield from end_segment()
         before = seconds
         if np.isnan(row).any():
             yield index, seconds, None

@@ -8,7 +8,6 @@ import jinja2
 import msgspec
 
 from engine import text
-from engine.data.source import ReadOptions
 from engine.data.stored import signals_of, source_of
 from engine.selection import tables, wording
 from engine.selection.answer import Answer
@@ -118,10 +117,7 @@ def _entities(answer: Answer) -> Table | None:
 
 def _provenance(answer: Answer) -> dict[str, str]:
     grid, source = answer.grid, source_of(answer.grid.dataset)
-    defaults = msgspec.to_builtins(ReadOptions())
-    options = {
-        name: value for name, value in msgspec.to_builtins(source.options).items() if value != defaults[name]
-    }
+    options = source.options.given
     counts = grid.snapshot.status_counts(grid.dataset.name, grid.host)
     rows = (sum(getattr(entity, part) for entity in grid.entities) for part in ("train_rows", "test_rows"))
     signals = dict.fromkeys(signal.name for entity in grid.entities for signal in signals_of(entity))

@@ -107,12 +107,12 @@ def test_a_damaged_file_of_arrays_is_noticed_and_mended_by_writing_it_again(file
     assert [array.tolist() for array in file.blobs.arrays(name)] == [[0, 1, 2], [1, 1]]
 
 
-def test_a_snapshot_goes_stale_only_when_the_store_changes(file):
-    snapshot = Snapshot(file)
+def test_the_stamp_changes_only_with_the_store_and_a_snapshot_never(file):
+    stamp, snapshot = file.stamp(), Snapshot(file)
     reader.audit(file)
-    assert not snapshot.stale
+    assert file.stamp() == stamp
     writer.add_run(file, run("hbos", seed=1), [])
-    assert snapshot.stale
+    assert file.stamp() != stamp
     assert len(snapshot.runs("fleet", HERE)) == 1
 
 

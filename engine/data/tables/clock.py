@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.data.names import SECONDS_PER, clock_stem, is_named, words
+from engine.data.names import SECONDS_PER, clock_stem, is_named, time_unit, words
 from engine.data.samples import DAY_S, Clock, Seconds
 from engine.data.tables.numbers import MISSING, read_numbers
 from engine.data.tables.stamps import Stamps, is_stamp, read_stamps
@@ -34,12 +34,6 @@ def holds_stamps(column: Column) -> bool:
     return 2 * sum(map(is_stamp, cells)) > len(cells)
 
 
-def unit_of(column: Column) -> float | None:
-    """Seconds per unit, where the heading names one, as in `Time [ms]` or `time_ms`."""
-    candidates = (column.signal.unit.lower(), *reversed(words(column.name)))
-    return next((SECONDS_PER[word] for word in candidates if word in SECONDS_PER and word != "day"), None)
-
-
 def _is_hhmmss(times: Seconds) -> bool:
     """GPS receivers write 12:59:59 as 125959: seconds that skip from 59 to the next hundred show it."""
     possible = (times >= 0) & (times < 240_000) & (times % 100 < 60) & (times // 100 % 100 < 60)
@@ -59,7 +53,7 @@ def _counted(table: Table, column: Column) -> Timeline:
         )
     values, suffix = numbers
     present = values[~np.isnan(values)]
-    unit, first = unit_of(column) or SECONDS_PER.get(suffix.lower()), present[0]
+    unit, first = time_unit(column.signal) or SECONDS_PER.get(suffix.lower()), present[0]
     for scale in (unit,) if unit else (1.0, 1e-3, 1e-6, 1e-9):
         if _UNIX_YEARS[0] < first * scale < _UNIX_YEARS[1] and np.ptp(present) * scale < _UNIX_YEARS[0]:
             return Timeline(column, values * scale, Clock(scale, 0.0), "as Unix time")

@@ -12,6 +12,7 @@ def _params(
     projection: int,
     radius: int,
     margin: float,
+    power: float,
 ) -> tuple[Param, ...]:
     return (
         Param("window", window, "rows in a patch", Role.WINDOW, minimum=2, maximum=1024, one_signal=64),
@@ -23,7 +24,7 @@ def _params(
             Param(f"kernel{layer}", taps, f"kernel length of convolution {layer}", maximum=31)
             for layer, taps in zip(LAYERS, kernels, strict=True)
         ),
-        Param("power", 0.5, "a patch is divided by this power of its deviation", minimum=0, maximum=1),
+        Param("power", power, "a patch is divided by this power of its deviation", minimum=0, maximum=1),
         Param("floor", 1e-5, "added to a patch's variance, in training variances", minimum=1e-8),
         Param("leak", 0.0, "the activation's slope below zero; 0 is ReLU", minimum=0, maximum=1),
         Param("projection", projection, "outputs of the head that feeds the triplet loss", maximum=4096),
@@ -52,16 +53,16 @@ PAANO: tuple[Detector, ...] = (
         "paano",
         "Distance of a patch's embedding from a bank of normal ones (Park and Kang 2026)",
         _MODULE,
-        _params(64, (32, 64, 64, 64), (3, 3, 3, 3), projection=64, radius=5, margin=0.2),
+        _params(64, (32, 64, 64, 64), (3, 3, 3, 3), projection=64, radius=5, margin=0.2, power=0.5),
         runtimes=NEURAL,
         cost=10,
         default=True,
     ),
     Detector(
         "paano-large",
-        "PaAno with its authors' encoder of 0.3M parameters",
+        "PaAno with its authors' normalisation and encoder of 0.3M parameters",
         _MODULE,
-        _params(96, (128, 256, 128, 64), (7, 5, 3, 3), projection=256, radius=2, margin=0.5),
+        _params(96, (128, 256, 128, 64), (7, 5, 3, 3), projection=256, radius=2, margin=0.5, power=1.0),
         runtimes=NEURAL,
         cost=80,
     ),

@@ -41,3 +41,10 @@ def test_an_interval_that_is_marked_healthy_is_no_fault(tmp_path, heading, fault
     drive = table(tmp_path, Time=TICKS, Speed=[tick % 7 + 0.5 for tick in TICKS])
     labels = table(tmp_path, "faults.csv", start=[200, 250], end=[209, 290], **{heading: [faulty, healthy]})
     assert spans(entity(drive, labels=labels)) == [(50, 60)]
+
+
+def test_seconds_since_the_start_do_not_move_when_a_signal_starts_late(tmp_path):
+    speed = [tick % 7 + 0.5 for tick in TICKS]
+    drive = table(tmp_path, Time=[5000 + tick for tick in TICKS], Speed=speed, Late=[""] * 20 + speed[20:])
+    labels = table(tmp_path, "faults.csv", start=[200], end=[209])
+    assert spans(entity(drive, labels=labels)) == [(200 - 20 - 140, 210 - 20 - 140)]

@@ -248,3 +248,14 @@ def test_runs_of_another_version_are_named_and_count_as_missing(ask):
     found = ask([run("pca", version="0")])
     assert "pca are from another version" in said(found)
     assert missing.count(found.missing) == missing.count(ask([run("pca")]).missing) + 1
+
+
+def test_three_entities_that_disagree_make_no_real_lead_however_many_faults_they_have(ask):
+    runs = [run("pca", name) for name in "abc"] + [
+        run("usad", *each) for each in zip("abc", (0.52, 0.55, 0.8), strict=True)
+    ]
+    assert not ask(runs, "abc").lead.gaps[0].real
+
+
+def test_false_alarms_are_unknown_if_one_entity_has_no_threshold(ask):
+    assert not ask([run("pca", "a", alarms=alarms(0, 0)), run("pca", "b")], "ab", max_false_alarms=5).accepted

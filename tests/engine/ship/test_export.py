@@ -203,6 +203,7 @@ def test_test_vectors_keep_their_segments(tmp_path, bare_python):
     [
         (["0;50,5;2.010;0"], "both points and commas"),
         ([f"{at / 100};50;2000;0" for at in range(12)], "10 ms apart, and the model's are 100 ms"),
+        ([f"{at * 10};50;2000;0" for at in range(12)], "10 s apart"),
     ],
 )
 def test_piped_rows_that_would_be_misread_are_refused(shipped, rows, cause):
