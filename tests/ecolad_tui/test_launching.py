@@ -91,8 +91,9 @@ async def test_an_unlabelled_recording_is_previewed_and_added_with_injected_faul
         await user.sees("Best: zscore", "on injected faults", "drive [1]", "spike", patience_s=90)
 
 
-async def test_the_highlighted_entity_s_model_is_exported(db, tmp_path):
-    async with opened(db) as user:
+async def test_the_highlighted_entity_s_model_is_exported_at_the_questions_alarm_rate(db, tmp_path):
+    async with opened(db, alarm_rate="0.01") as user:
         await user.press("n", "e", *"out", "enter")
         await user.sees("Exported pca")
-    assert json.loads((tmp_path / "out" / "manifest.json").read_text())["provenance"]["entity"] == ENTITIES[1]
+    manifest = json.loads((tmp_path / "out" / "manifest.json").read_text())
+    assert (manifest["provenance"]["entity"], manifest["alarms"]["rate"]) == (ENTITIES[1], 0.01)

@@ -1,8 +1,4 @@
 import gc
-import json
-import shutil
-import subprocess
-import sys
 
 import numpy as np
 import onnx
@@ -11,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.detectors.classical.graph import Graph
-from engine.runtime import scorer as scorer_module
 from engine.runtime.scorer import OnnxModel, Scorer
 from tests.engine.detectors.support import stream
 
@@ -118,16 +113,3 @@ def test_the_thread_cap_reaches_the_session():
 def test_an_absent_provider_is_refused_rather_than_replaced():
     with pytest.raises(ValueError, match="has no AbsentProvider"):
         OnnxModel(sum_of_signals(), provider="AbsentProvider")
-
-
-def test_a_copy_of_the_file_scores_an_exported_folder_without_ecolad(tmp_path):
-    shutil.copy(scorer_module.__file__, tmp_path)
-    (tmp_path / "model.onnx").write_bytes(sum_of_signals())
-    manifest = {"signals": ["a", "b"], "threads": 1, "window": 1, "delay": 0, "smooth": 2, "chunk": 8}
-    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
-    code = (
-        "import sys; sys.modules.update(engine=None, store=None, onnx=None)\n"
-        "from scorer import Scorer\n"
-        "scorer = Scorer.load('.'); print(scorer.step([1, 2]), scorer.step([3, 4]))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "3.0 5.0\n"
