@@ -41,6 +41,11 @@ class Recording:
     fault_breaks: tuple[int, ...] = ()
 
 
+def longest_silence(rate_hz: float) -> float:
+    """Seconds between samples that are still no gap, allowing for the rounding of times."""
+    return max(GAP_PERIODS / rate_hz, GAP_S) * (1 + 1e-6)
+
+
 def tolerance(times: Seconds, period: float) -> float:
     """How far apart two times may be and still count as one, given their rounding."""
     return max(1e-4 * period, 4 * float(np.spacing(max(abs(times[0]), abs(times[-1]), 1e6))))
@@ -141,7 +146,7 @@ def _own_rows(
 def _grid(samples: Samples, rate: float) -> tuple[Seconds, NDArray[np.intp], bool]:
     """The time of each row, the first row of each segment, and whether rows differ from the file's."""
     clocks, natural = _clocks(samples.channels), natural_rate(samples.channels) or rate
-    period, gap = 1 / rate, max(GAP_PERIODS / natural, GAP_S) * (1 + 1e-6)
+    period, gap = 1 / rate, longest_silence(natural)
     if repeated := sum(int((np.diff(times) == 0).sum()) for times in clocks):
         samples.notes.append(f"A time stamp repeats {count(repeated, 'time')}; the later value counts.")
     spans = _spans(clocks, gap)

@@ -34,6 +34,12 @@ class Plan:
         return Plan(self.jobs + other.jobs, self.done + other.done, self.failed + other.failed)
 
 
+def settled(file: StoreFile, run_ids: Sequence[str], retry: bool) -> dict[str, Status]:
+    """Those of the runs that are stored and are not to be made again."""
+    stored = reader.statuses(file, run_ids)
+    return {run_id: status for run_id, status in stored.items() if not (retry and status is Status.FAILED)}
+
+
 def plan(
     file: StoreFile, catalogue: Catalogue, cells: Sequence[Cell], host: Host, retry: bool = False
 ) -> Plan:
@@ -46,9 +52,7 @@ def plan(
         run_id = digest(cell.dataset, entity.entity_hash, _model_key(cell), cell.config.runtime,
                         cell.config.device, cell.config.threads, host.name)  # fmt: skip
         tasks[run_id] = Task(run_id, cell, entity, catalogue.datasets[cell.dataset].buffer)
-    kept = reader.statuses(file, list(tasks))
-    if retry:
-        kept = {run_id: status for run_id, status in kept.items() if status is not Status.FAILED}
+    kept = settled(file, list(tasks), retry)
 
     by_model = defaultdict(list)
     for task in tasks.values():

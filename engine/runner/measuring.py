@@ -3,6 +3,7 @@
 import importlib
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -45,11 +46,8 @@ def fit_live(work: Work) -> Fitted:
     fit_s = time.perf_counter() - start
     pyod_adapter.verify(_live[0], train)
     unaware = pyod_adapter.fit_live(name, without_held_out(train), work.params, cell.seed)
-    scorers = (
-        Scorer(model, train.rows.shape[1], smooth=work.smooth, chunk=_PYOD_CHUNK)
-        for model in (unaware, *_live)
-    )
-    scores = cross_fitted_scores(next(scorers), next(scorers), train)
+    scorer = partial(Scorer, signals=train.rows.shape[1], smooth=work.smooth, chunk=_PYOD_CHUNK)
+    scores = cross_fitted_scores(scorer(unaware), scorer(_live[0]), train)
     blobs = {Blob.HELD_OUT.value: work.blobs.put(pack(scores))} if len(scores) else {}
     return Fitted(blobs, 1, 0, _PYOD_CHUNK, None, fit_s, work.threads, CPU, observed_limits())
 

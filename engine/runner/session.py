@@ -12,7 +12,7 @@ from engine.ladder import request
 from engine.ladder.cells import Cell, Config, detector_version
 from engine.ladder.estimate import Estimator
 from engine.ladder.jobs import Job, Task
-from engine.ladder.plan import Plan, plan
+from engine.ladder.plan import Plan, plan, settled
 from engine.ladder.tiers import CPU
 from engine.measure.host import Host
 from engine.runner import intake
@@ -73,10 +73,8 @@ class Session:
         plans = (plan(self.file, catalogue, cells, host, order.retry) for host, cells in self._cells.items())
         self.plan: Plan = sum(plans, Plan(()))
         self._estimator = Estimator()
-        self._left: Counter[tuple[Config, bool]] = Counter(
-            _kind(job, task) for job in self.plan.jobs for task in job.tasks
-        )
         self._open = {task.run_id: _kind(job, task) for job in self.plan.jobs for task in job.tasks}
+        self._left = Counter(self._open.values())
         self._total, self._failed = len(self._open), 0
 
     @property
@@ -114,8 +112,7 @@ class Session:
         yield self._progress()
 
     def _pending(self, jobs: Sequence[Job]) -> list[Job]:
-        stored = reader.statuses(self.file, [task.run_id for job in jobs for task in job.tasks])
-        done = {run for run, status in stored.items() if not (self.order.retry and status is Status.FAILED)}
+        done = settled(self.file, [task.run_id for job in jobs for task in job.tasks], self.order.retry)
         for run_id in done:
             self._close(run_id)
         jobs = [replace(job, tasks=tuple(t for t in job.tasks if t.run_id not in done)) for job in jobs]

@@ -26,13 +26,11 @@ class Results:
     def grid(self, dataset: str | None = None, host: str | None = None) -> Grid:
         """A dataset may be left out if there is one only. `host` is any unique part of a host's name."""
         dataset = self._dataset(dataset)
+        hosts = self.hosts(dataset)
+        host = _host(dataset, hosts, host)
         if (dataset, host) not in self._grids:
-            hosts = self.hosts(dataset)
-            host = _host(dataset, hosts, host)
-            if (dataset, host) not in self._grids:
-                cores = hosts.get(host, this_host().cores)
-                self._grids[dataset, host] = load_grid(self.snapshot, dataset, host, cores)
-        assert host is not None
+            cores = hosts.get(host, this_host().cores)
+            self._grids[dataset, host] = load_grid(self.snapshot, dataset, host, cores)
         return self._grids[dataset, host]
 
     def _dataset(self, name: str | None) -> str:

@@ -111,21 +111,19 @@ def _lead(best: Row, lead: Lead | None) -> list[str]:
     if not lead.as_good:
         return [f"{first}Its lead over {lead.gaps[0].row.config.label} is real ({evidence(lead.gaps[0])})."]
     cheapest = min(lead.as_good, key=lambda gap: cost(gap.row))
-    if cost(cheapest.row) >= cost(best):
+    cheaper = cost(cheapest.row) < cost(best)
+    names_baseline = cheaper and cheapest.row.config.detector == BASELINE
+    if not cheaper:
         rival = lead.as_good[0]
         noise = f"Its lead over {rival.row.config.label} is within noise ({evidence(rival)})"
         line = f"{first}{noise}, but nothing as good is cheaper."
     else:
         name = cheapest.row.config.label
-        name += ", the zscore baseline" if cheapest.row.config.detector == BASELINE else ""
+        name += ", the zscore baseline" if names_baseline else ""
         speed = f"p99 {text.micros(cheapest.row.latency_p99_us)} against {text.micros(best.latency_p99_us)}"
         noise = f"Its lead is within noise ({evidence(cheapest)})"
         line = f"{first}{noise}: the cheapest that is as good is {name} ({speed})."
-    if (
-        not is_baseline
-        and "baseline" not in line
-        and any(g.row.config.detector == BASELINE for g in lead.as_good)
-    ):
+    if not (is_baseline or names_baseline) and any(g.row.config.detector == BASELINE for g in lead.as_good):
         line += " The zscore baseline is as good, too."
     return [line]
 

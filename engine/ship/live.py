@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from engine import text
-from engine.data.align import GAP_PERIODS, GAP_S
+from engine.data.align import longest_silence
 from engine.data.model import Rows
 from engine.data.names import clock_stem, distinct_signals, time_unit
 from engine.data.tables.numbers import MISSING, is_number
@@ -113,7 +113,7 @@ def score_lines(lines: Iterable[str], manifest: Manifest, scorer: Scorer) -> Ite
     if not (first := next(filled, None)):
         raise UserError(f"There are no rows on {_INPUT}.")
     columns = _Columns(first[1], manifest)
-    gap_s = max(GAP_PERIODS / manifest.rate_hz, GAP_S) if manifest.rate_hz else math.inf
+    gap_s = longest_silence(manifest.rate_hz) if manifest.rate_hz else math.inf
     row = np.full(len(columns.names), np.nan, dtype=np.float32)
     waiting: deque[tuple[int, float | None]] = deque()
     before, steps = None, list[float]()
@@ -128,7 +128,7 @@ def score_lines(lines: Iterable[str], manifest: Manifest, scorer: Scorer) -> Ite
             if len(steps) < _RATE_STEPS:
                 steps.append(seconds - before)
                 _check_rate(steps, manifest.rate_hz)
-            if not 0 <= seconds - before <= gap_s * (1 + 1e-6):
+            if not 0 <= seconds - before <= gap_s:
                 yield from end_segment()
         before = seconds
         if np.isnan(row).any():
