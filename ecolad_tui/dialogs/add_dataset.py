@@ -20,7 +20,8 @@ from ecolad_tui.dialogs.files import FilePicker
 from ecolad_tui.look import MUTED, lines, plain
 from engine import text
 from engine.cli.main import Parser
-from engine.cli.reading import add_reading_arguments, read_options, source_of
+from engine.cli.reading import add_reading_arguments, reading_keywords
+from engine.data.options import read_options, source_of
 from engine.data.source import Source
 from store.errors import UserError
 
@@ -113,7 +114,9 @@ class AddDataset(Dialog[Addition]):
             return
         parser = Parser()
         add_reading_arguments(parser)
-        source = source_of(str(self._path), read_options(parser.parse_args(self._read[0])))
+        source = source_of(
+            str(self._path), read_options(**reading_keywords(parser.parse_args(self._read[0])))
+        )
         self.dismiss(Addition(source, self._value("name") or self._read[1]["dataset"]))
 
     def _value(self, flag: str) -> str:

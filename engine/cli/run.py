@@ -9,7 +9,8 @@ from engine import text
 from engine.cli import arguments
 from engine.cli.output import note, print_json, print_table, say
 from engine.cli.progress import follow
-from engine.cli.reading import add_reading_arguments, read_options, source_of
+from engine.cli.reading import add_reading_arguments, reading_keywords
+from engine.data.options import read_options, source_of
 from engine.data.source import LabelOrigin
 from engine.detectors.spec import Runtime
 from engine.ladder.request import Request
@@ -57,7 +58,7 @@ def _tier(name: str) -> Tier:
 
 
 def _order(args: argparse.Namespace) -> Order:
-    options = read_options(args)
+    options = read_options(**reading_keywords(args))
     if not args.data and options.given:
         raise UserError(
             "The reading options need a file or folder to apply to.", "Name it after `engine run`."

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from engine import text
 from engine.cli import arguments
 from engine.cli.output import note, print_json
-from engine.cli.reading import add_recording_arguments, read_options, source_of
+from engine.cli.reading import add_recording_arguments, reading_keywords
+from engine.data.options import read_options, source_of
 from store.errors import UserError
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
 def _score_file(args: argparse.Namespace, manifest: "Manifest", scorer: "Scorer") -> Iterator["Scored"]:
     from engine.data.load import read_signals
 
-    source = source_of(args.data, read_options(args))
+    source = source_of(args.data, read_options(**reading_keywords(args)))
     recording = read_signals(
         source.path, source.options, [s.name for s in manifest.signals], manifest.rate_hz
     )

@@ -73,12 +73,12 @@ def _read(path: Path, options: ReadOptions) -> Samples:
     return samples_of(read_table(path), options)
 
 
-def read_samples(paths: Sequence[Path], options: ReadOptions) -> list[Samples]:
+def read_samples(paths: Sequence[Path], options: ReadOptions, held: Table | None = None) -> list[Samples]:
     """Logs and tables may be mixed, but `--dbc` and `--time` must each apply to one of them."""
     files = []
     for path in paths:
         with _whole(path):
-            files.append(_read(path, options))
+            files.append(samples_of(held, options) if held and path == held.path else _read(path, options))
     for name, needed in (("dbc", "CAN frames to decode"), ("time", "columns to choose from")):
         if getattr(options, name) and not any(name in samples.used for samples in files):
             raise UserError(f"--{name} does not apply: {paths[0]} has no {needed}.", f"Leave --{name} out.")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engine.data.files import name_of, natural_order, suffix_of
 from engine.data.formats import SUFFIXES
+from engine.data.options import flag_of
 from engine.data.source import ReadOptions, Source
 from store.errors import UserError
 
@@ -42,7 +43,8 @@ def existing(path: str, what: str = "") -> Path:
 def refuse_options(options: ReadOptions, names: tuple[str, ...], reason: str) -> None:
     for option in fields(options):
         if option.name in names and getattr(options, option.name) != option.default:
-            raise UserError(f"--{option.name} does not apply: {reason}.", f"Leave --{option.name} out.")
+            flag = flag_of(option.name)
+            raise UserError(f"{flag} does not apply: {reason}.", f"Leave {flag} out.")
 
 
 def _recordings(path: Path, others: set[Path]) -> list[Path]:
@@ -99,8 +101,8 @@ def _paired(root: Path, options: ReadOptions) -> list[Files]:
     ]
 
 
-def find_files(source: Source) -> list[Files]:
-    root, options = existing(source.path), source.options
+def _companions(options: ReadOptions) -> tuple[tuple[Path, ...], Path | None]:
+    """The training files and the labels file that the options name."""
     labels = existing(options.labels, "--labels ") if options.labels else None
     for dbc in options.dbc:
         existing(dbc, "--dbc ")
@@ -108,10 +110,21 @@ def find_files(source: Source) -> list[Files]:
         refuse_options(options, ("split",), "--train gives the training data")
     if options.labels:
         refuse_options(options, ("label", "inject"), "--labels gives the labels")
+    others = {labels.resolve()} if labels else set()
+    return tuple(_recordings(existing(options.train), others)) if options.train else (), labels
+
+
+def files_in_memory(name: str, options: ReadOptions) -> Files:
+    """The test rows are in no file: their path only names them."""
+    return Files(name, Path(name), *_companions(options))
+
+
+def find_files(source: Source) -> list[Files]:
+    root, options = existing(source.path), source.options
+    train, labels = _companions(options)
     if (root / "train").is_dir() and (root / "test").is_dir():
         return _paired(root, options)
     others = {labels.resolve()} if labels else set()
-    train = tuple(_recordings(existing(options.train), others)) if options.train else ()
     trained = {file.resolve() for file in train}
     if root.resolve() in trained or (options.train and Path(options.train).resolve() == root.resolve()):
         raise UserError(

@@ -16,15 +16,16 @@ from engine.data.files import name_of
 from engine.data.findings import giveaways, outside_share
 from engine.data.formats import read_samples
 from engine.data.inject import inject
-from engine.data.layout import existing, find_files, refuse_options
+from engine.data.layout import existing, files_in_memory, find_files, refuse_options
 from engine.data.model import Dataset, Entity, Event, Part, label_rows
 from engine.data.recordings import Recorded, read_recordings
-from engine.data.source import DEMO, Fit, LabelOrigin, ReadOptions, Source
+from engine.data.source import DEMO, IN_MEMORY, Fit, LabelOrigin, ReadOptions, Source
+from engine.data.tables.memory import table_in_memory
 from engine.text import count, percent
 from store.errors import UserError
 
 # Raise this whenever the same files and options would give other rows, labels or notes.
-READER_VERSION = 1
+READER_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Survey:
 
 def source_files(source: Source) -> list[Path]:
     """Every file that `load` would read."""
-    if source.path == DEMO:
+    if source.path in (DEMO, IN_MEMORY):
         return []
     paths = [
         path for files in find_files(source) for path in (*files.train, files.test, files.labels) if path
@@ -171,23 +172,35 @@ def _demo(source: Source) -> tuple[Dataset, list[Survey]]:
     ]
 
 
-def survey(source: Source) -> tuple[Dataset, list[Survey]]:
-    """The dataset, and for each of its entities what `engine inspect` shows."""
-    if source.path == DEMO:
-        return _demo(source)
+def _survey(name: str, source: Source, recordings: Sequence[Recorded]) -> tuple[Dataset, list[Survey]]:
     options = source.options
-    pairs = [_entity(recorded, options) for recorded in read_recordings(find_files(source), options)]
+    pairs = [_entity(recorded, options) for recorded in recordings]
     entities = [entity for entity, _ in pairs]
     if options.fit is Fit.POOLED:
         entities = _pooled(entities, options)
     origin = LabelOrigin.GIVEN if any(entity.events is not None for entity in entities) else LabelOrigin.NONE
-    dataset = Dataset(
-        name_of(Path(source.path)),
-        source,
-        tuple(entities),
-        LabelOrigin.INJECTED if options.inject else origin,
-    )
+    dataset = Dataset(name, source, tuple(entities), LabelOrigin.INJECTED if options.inject else origin)
     return dataset, [found for _, found in pairs]
+
+
+def survey(source: Source) -> tuple[Dataset, list[Survey]]:
+    """The dataset, and for each of its entities what `engine inspect` shows."""
+    if source.path == DEMO:
+        return _demo(source)
+    if source.path == IN_MEMORY:
+        raise UserError("This dataset was given as a frame, so no file holds it.", "Add the frame again.")
+    return _survey(name_of(Path(source.path)), source, read_recordings(find_files(source), source.options))
+
+
+def survey_frame(frame: object, name: str, options: ReadOptions) -> tuple[Dataset, list[Survey]]:
+    files = files_in_memory(name, options)
+    recordings = read_recordings([files], options, table_in_memory(frame, files.test))
+    return _survey(name, Source(IN_MEMORY, options), recordings)
+
+
+def load_frame(frame: object, name: str, options: ReadOptions) -> Dataset:
+    """A pandas or polars frame, or an array of rows × signals, read as a file with those cells would be."""
+    return survey_frame(frame, name, options)[0]
 
 
 def load(source: Source) -> Dataset:

@@ -16,6 +16,7 @@ from engine.data.names import same_unit
 from engine.data.samples import Samples
 from engine.data.smap import with_smap_labels
 from engine.data.source import Fit, ReadOptions
+from engine.data.tables.table import Table
 from store.errors import UserError
 
 
@@ -93,10 +94,12 @@ def _with_label_files(
     return [with_label_file(test, table) for test in tests]
 
 
-def read_recordings(entities: Sequence[Files], options: ReadOptions) -> list[Recorded]:
-    """Each file is read once, also where it trains several entities."""
+def read_recordings(
+    entities: Sequence[Files], options: ReadOptions, held: Table | None = None
+) -> list[Recorded]:
+    """Each file is read once, also where it trains several entities. `held` stands in for its path."""
     paths = list(dict.fromkeys(path for files in entities for path in (*files.train, files.test)))
-    read = dict(zip(paths, read_samples(paths, options), strict=True))
+    read = dict(zip(paths, read_samples(paths, options, held), strict=True))
     labelled = {files.test for files in entities if files.labels}
     labels = {path: take_labels(read[path], options, wanted=path not in labelled) for path in paths}
     for files in entities:

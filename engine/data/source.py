@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 DEMO = "demo"
+IN_MEMORY = "<memory>"
+"""The path of a dataset that was given as a frame or an array, and so cannot be read again."""
 
 
 class Fit(StrEnum):
@@ -20,7 +22,10 @@ class LabelOrigin(StrEnum):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The reading flags of `engine run` and `engine inspect`. Paths are absolute."""
+    """The reading flags of `engine run` and `engine inspect`. Paths are absolute.
+
+    Each item of `unit` is `SIGNAL=UNIT`.
+    """
 
     train: str | None = None
     split: float | None = None
@@ -34,6 +39,10 @@ class ReadOptions:
     inject: bool = False
     inject_seed: int = 0
     fit: Fit = Fit.PER_ENTITY
+    time_unit: str | None = None
+    unit: tuple[str, ...] = ()
+    healthy: tuple[str, ...] = ()
+    skip_bad: bool = False
 
     @property
     def given(self) -> dict[str, object]:
@@ -44,7 +53,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Source:
-    """An absolute path to a file or folder, or `demo`."""
+    """An absolute path to a file or folder, `DEMO` or `IN_MEMORY`."""
 
     path: str
     options: ReadOptions = field(default_factory=ReadOptions)
