@@ -41,7 +41,7 @@ def table_in_memory(frame: Any, path: Path) -> Table:
         frame = frame.to_frame()
     if isinstance(frame, np.ndarray):
         if isinstance(frame, np.ma.MaskedArray) and frame.dtype.kind in "biuf":
-            frame = frame.astype(np.float64).filled(np.nan)
+            frame = np.ma.filled(frame.astype(np.float64), np.nan)
         arrays = columns_of(path, "", np.asarray(frame))
     elif hasattr(frame, "iloc"):
         arrays = _pandas_arrays(frame)

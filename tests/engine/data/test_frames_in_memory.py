@@ -31,7 +31,7 @@ def test_a_frame_reads_as_its_file_does(tmp_path, library):
 def test_an_index_of_times_is_the_clock(tmp_path):
     pandas = pytest.importorskip("pandas")
     dates = pandas.date_range("2025-03-14 10:00", periods=40, freq="500ms", tz="Europe/Berlin")
-    frame = pandas.DataFrame({"a": pandas.array([1, None, 3, 5] * 10, dtype="Int64")}, index=dates)
+    frame = pandas.DataFrame({"a": pandas.array([1, None, *[3, 5] * 19], dtype="Int64")}, index=dates)
     labels = write(tmp_path, "start,end\n2025-03-14T09:00:15Z,2025-03-14T09:00:16Z\n")
     found = only(frame, labels=labels)
     assert (found.rate_hz, spans(found), rows(found)[:3, 0].tolist()) == (2, [(10, 13)], [1, 1, 3])
