@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.data.limits import is_over, too_large
 from engine.data.model import Part, Signal, runs_of
 from engine.data.samples import Channel, Clock, Samples, Seconds
 from engine.text import count, duration, number
 from store.errors import UserError
 
-MOST_CELLS = 250_000_000
-MOST_ROWS = 50_000_000
 # A gap is a silence of all signals for longer than both of these.
 GAP_PERIODS, GAP_S = 10, 1.0
 
@@ -116,10 +115,10 @@ def _spans(clocks: Sequence[Seconds], gap: float) -> list[list[float]]:
 
 
 def _check_size(samples: Samples, rows: float) -> None:
-    if rows > MOST_ROWS or rows * len(samples.channels) > MOST_CELLS:
-        raise UserError(
-            f"{samples.path} would give {rows:,.0f} rows of {count(len(samples.channels), 'signal')}; "
-            f"the limits are {MOST_ROWS:,} rows and {MOST_CELLS:,} values.",
+    if is_over(rows, len(samples.channels)):
+        raise too_large(
+            f"{samples.path} would give {rows:,.0f}",
+            len(samples.channels),
             "Give a lower --rate or fewer --signals, or cut the recording.",
         )
 

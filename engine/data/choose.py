@@ -5,15 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engine.data.labels import describes_labels
 from engine.data.model import Signal
-from engine.data.names import is_named, matches, words
+from engine.data.names import SECONDS_PER, is_named, matches, unwanted, words
 from engine.data.samples import Channel, Samples
 from engine.data.source import ReadOptions
 from store.errors import UserError
 
 # A signal that starts later than this share of the recording would cost all the rows before it.
-# A constant or a flag is worth fewer.
+# A constant, a flag or a signal that is sent only a few times is worth fewer.
 LATEST_START, LATEST_FLAG_START = 0.2, 0.02
+_FEW_SAMPLES = 5
+_CLOCK = {"time", "epoch", "timestamp", "utc", "unix", "unixtime", "clock", "date", "datetime", "zeit"}
 _CHECKSUM = {"checksum", "chksum", "chksm", "cksum", "csum", "crc", "chk", "chks", "cks"}
 _COUNTER = {"counter", "alive", "rollcnt", "rollingcounter", "heartbeat", "sqc", "bz"}
 _MAYBE_COUNTER = {"count", "cnt", "cntr", "ctr", "seq", "sequence", "zaehler"}
@@ -56,6 +59,11 @@ def _rolls_over(values: np.ndarray, steps: np.ndarray) -> bool:
     return bool(wraps >= 2 and np.count_nonzero(steps == 1) + wraps >= 0.9 * len(steps))
 
 
+def _is_unix_time(values: np.ndarray) -> bool:
+    """In float32 such a clock moves only every two minutes, so it may never be seen to rise."""
+    return any(6e8 < float(values[-1]) / scale < 4e9 for scale in (1, 1e3, 1e6, 1e9))
+
+
 def _nuisance(channel: Channel) -> str:
     """Why the channel says nothing about the vehicle's health, if it does not."""
     name = channel.signal.name
@@ -65,13 +73,17 @@ def _nuisance(channel: Channel) -> str:
     if found & _ODOMETER or ("distance" in found and found & {"total", "trip"}):
         return "an odometer"
     values = channel.present
+    if describes_labels(channel.signal) and not (values % 1).any():
+        return "a label column"
+    if (found & _CLOCK or channel.signal.unit.lower() in SECONDS_PER) and _is_unix_time(values):
+        return "a running total or clock"
     with np.errstate(over="ignore"):
         steps = np.diff(values)
     moves = np.count_nonzero(steps)
     rises = moves >= min(5, max(len(steps), 1)) and np.count_nonzero(steps < 0) <= 0.01 * moves
     if (found & _INDEX or not found) and found <= _INDEX | {"level", "number", "0", "1"} and rises:
         return "a row index"
-    if found & _COUNTER or (found & _MAYBE_COUNTER and np.count_nonzero(steps > 0) > 0.6 * len(steps)):
+    if found & _COUNTER or (found & _MAYBE_COUNTER and np.count_nonzero(steps > 0) > 0.7 * len(steps)):
         return "a counter"
     if not channel.signal.unit and moves and _rolls_over(values, steps):
         return "a rolling counter"
@@ -88,12 +100,15 @@ def _late(channels: Sequence[Channel]) -> list[Channel]:
     fullest = places(max(channels, key=lambda channel: len(channel.values)))
     passed = np.searchsorted(fullest, firsts)
     costs = dict(zip(channels, (passed - passed.min()).tolist(), strict=True))
+    slack = min(100, max(0.1 * len(fullest), _FEW_SAMPLES))
     flags = {
-        channel for channel, rows in costs.items() if rows > 100 and len(np.unique(channel.present)) <= 2
+        channel
+        for channel, rows in costs.items()
+        if rows > slack and (len(channel.present) <= _FEW_SAMPLES or len(np.unique(channel.present)) <= 2)
     }
     limit = max(LATEST_START * len(fullest), 2)
     lost_anyway = max(rows for channel, rows in costs.items() if rows <= limit and channel not in flags)
-    flag_limit = max(LATEST_FLAG_START * len(fullest), lost_anyway + 100)
+    flag_limit = max(LATEST_FLAG_START * len(fullest), lost_anyway + slack)
     return [
         channel for channel, rows in costs.items() if rows > limit or (channel in flags and rows > flag_limit)
     ]
@@ -125,15 +140,6 @@ def check_patterns(files: Sequence[Samples], options: ReadOptions) -> None:
 def choose(samples: Samples, options: ReadOptions, defaults: bool) -> None:
     """Moves unwanted channels to `dropped`. Naming a signal in full keeps it, whatever it looks like."""
 
-    def unwanted(signal: Signal) -> str:
-        if any(matches(signal, pattern) for pattern in options.exclude):
-            return "--exclude"
-        return (
-            "not in --signals"
-            if options.signals and not any(matches(signal, pattern) for pattern in options.signals)
-            else ""
-        )
-
     def by_default(channel: Channel) -> bool:
         return defaults and not any(is_named(channel.signal, name) for name in options.signals)
 
@@ -148,12 +154,12 @@ def choose(samples: Samples, options: ReadOptions, defaults: bool) -> None:
             )
 
     for name, error in samples.unreadable.items():
-        if not (reason := unwanted(Signal(name))):
+        if not (reason := unwanted(Signal(name), options)):
             raise error
         samples.dropped[name] = reason
     drop(
         {
-            channel: unwanted(channel.signal) or ("" if len(channel.present) else "no values")
+            channel: unwanted(channel.signal, options) or ("" if len(channel.present) else "no values")
             for channel in samples.channels
         }
     )

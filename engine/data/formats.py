@@ -1,31 +1,47 @@
-"""Chooses the reader for a file."""
+"""Chooses the reader for a file, by its content."""
 
-import codecs
 import csv
 import gzip
 import importlib.util
+import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from engine.data.bus.blf import read_blf
+from engine.data.bus import frame_tables, text_logs
+from engine.data.bus.database import Database
 from engine.data.bus.decode import decode
+from engine.data.bus.frames import Frames
+from engine.data.bus.library_logs import TRC_SIGN, read_blf, read_trc
 from engine.data.bus.mdf import read_mdf
-from engine.data.bus.text_logs import CANDUMP, CANDUMP_COLUMNS, read_asc, read_candump, read_trc
-from engine.data.files import open_binary, suffix_of
+from engine.data.files import head_of, open_text, suffix_of
 from engine.data.samples import Samples
 from engine.data.source import ReadOptions
 from engine.data.tables.binary import read_numpy, read_parquet
-from engine.data.tables.delimited import read_delimited
+from engine.data.tables.delimited import Text, read_delimited, read_listing
+from engine.data.tables.haltech import read_haltech
 from engine.data.tables.roles import samples_of
 from engine.data.tables.table import Table
+from engine.data.tables.workbook import WORKBOOKS, read_sheet
+from engine.data.units import settle_units
 from store.errors import UserError
 
-_TABLES = {".parquet": read_parquet, ".pq": read_parquet, ".npy": read_numpy, ".npz": read_numpy}
-_LOGS = {".asc": read_asc, ".blf": read_blf, ".trc": read_trc}
-_MDF = (".mf4", ".mdf")
-SUFFIXES = frozenset((".csv", ".tsv", ".tab", ".txt", ".dat", ".log", ".candump", *_TABLES, *_LOGS, *_MDF))
+_SIGNATURES = {
+    "mdf": (rb"MDF  |UnFinMF", (".mf4", ".mdf")),
+    "blf": (rb"LOGG[\0-\xff]{2}\0", (".blf",)),
+    "parquet": (rb"PAR1(?![\w,;\t])", (".parquet", ".pq")),
+    "numpy": (rb"\x93NUMPY|PK\x03\x04[\0-\xff]{26}[^\0]{1,200}?\.npy", (".npy", ".npz")),
+    "workbook": (rb"PK\x03\x04|\xd0\xcf\x11\xe0", WORKBOOKS),
+}
+_TEXTS = (".csv", ".tsv", ".tab", ".txt", ".dat", ".msl", ".ascii", ".log", ".candump", ".asc", ".trc")
+SUFFIXES = frozenset((*_TEXTS, *(suffix for _, suffixes in _SIGNATURES.values() for suffix in suffixes)))
+"""What marks a file in a folder as a recording, since listing a folder opens no file."""
+
+_DATABASE = re.compile(r"\nBO_ +\d+ |\nNS_ *:|<AUTOSAR|<NetworkDefinition|\nFormatVersion=")
+_HEAD = 1 << 16
+_LogReader = Callable[[Database], Iterator[Frames]]
 
 
 def _require(path: Path, *modules: str) -> None:
@@ -40,46 +56,131 @@ def _require(path: Path, *modules: str) -> None:
 def _whole(path: Path) -> Iterator[None]:
     try:
         yield
-    except (EOFError, zlib.error, gzip.BadGzipFile, csv.Error) as error:
+    except (EOFError, zlib.error, gzip.BadGzipFile, csv.Error, UnicodeError) as error:
         raise UserError(f"{path} is cut short or damaged ({error}).", "Copy or export it again.") from error
 
 
-def read_table(path: Path) -> Table:
-    if suffix_of(path) in (".xlsx", ".xls", ".xlsm", ".ods", ".zip"):
-        raise UserError(
-            f"{path} is a workbook or an archive.", "Save the sheet as CSV, or unpack the archive."
-        )
-    if suffix_of(path) == ".dbc":
-        raise UserError(f"{path} describes a bus, but holds no data.", "Give the log, and this as --dbc.")
+def _kind(path: Path) -> str:
+    """One of `_SIGNATURES`, or `text`. The ending only says whose damaged file this is."""
+    if not (head := head_of(path)).strip():
+        raise UserError(f"{path} is empty.", "Copy or export it again.")
+    for kind, (signature, _) in _SIGNATURES.items():
+        if re.match(signature, head):
+            return kind
+    with open_text(path) as file:
+        text = file.read(_HEAD).rstrip("\0")
+    # A run of zeros is where a logger lost power.
+    if len(re.findall("\0+", text)) <= 1 + len(text) // 1000:
+        return "text"
+    for kind, (_, suffixes) in _SIGNATURES.items():
+        if suffix_of(path) in suffixes:
+            return kind
+    raise UserError(f"{path} is not text.", "Export the recording as CSV, Parquet, MDF4 or a CAN log.")
+
+
+def _text(path: Path, kind: str) -> Text:
+    return read_sheet(path) if kind == "workbook" else Text(path, partial(open_text, path))
+
+
+def _binary_table(path: Path, kind: str, options: ReadOptions) -> Table:
+    return (read_parquet if kind == "parquet" else read_numpy)(path, options)
+
+
+def read_label_table(path: Path, is_heading: Callable[[list[str]], bool]) -> Table:
     with _whole(path):
-        return _TABLES.get(suffix_of(path), read_delimited)(path)
+        if (kind := _kind(path)) in ("parquet", "numpy"):
+            return _binary_table(path, kind, ReadOptions())
+        return read_listing(_text(path, kind), is_heading)
+
+
+def _decoded(path: Path, reader: _LogReader, options: ReadOptions) -> Samples:
+    _require(path, "can", "cantools")
+    samples, database = Samples(path), Database(options.dbc)
+    decode(samples, reader(database), database, options)
+    return samples
+
+
+def _log_reader(path: Path, head: str) -> _LogReader | None:
+    if text_logs.CANDUMP.search(head) or text_logs.CANDUMP_COLUMNS.search(head):
+        return lambda _: text_logs.read_candump(path)
+    if text_logs.ASC_SIGN.search(head):
+        return lambda database: text_logs.read_asc(path, database.ids)
+    if text_logs.BUSMASTER_SIGN.search(head):
+        return lambda _: text_logs.read_busmaster(path)
+    if TRC_SIGN.search(head):
+        return lambda _: read_trc(path)
+    if text_logs.TIMELESS_CANDUMP.search(head):
+        raise UserError(f"{path} holds CAN frames without times.", "Record with `candump -l`.")
+    if suffix_of(path) in (".asc", ".trc", ".candump") and not re.search(r'\n\s*"?[-\d]', head):
+        return lambda _: iter(())
+    return None
+
+
+def _frame_table(path: Path, layout: frame_tables.Layout, options: ReadOptions) -> Samples:
+    samples = _decoded(path, partial(frame_tables.read_frames, layout, options), options)
+    samples.used |= {"time", "time_unit"}
+    return samples
+
+
+def _table_samples(table: Table, options: ReadOptions) -> Samples:
+    if layout := frame_tables.layout_of_table(table, options):
+        return _frame_table(table.path, layout, options)
+    return samples_of(table, options)
+
+
+def _text_samples(text: Text, options: ReadOptions) -> Samples:
+    path = text.path
+    with text.open() as file:
+        head = "\n" + file.read(_HEAD).replace("\t", " ")
+    if reader := _log_reader(path, head):
+        return _decoded(path, reader, options)
+    if head.lstrip().startswith("%DataLog%"):
+        return samples_of(read_haltech(text, options), options)
+    if _DATABASE.search(head):
+        raise UserError(f"{path} describes a bus, but holds no data.", "Give the log, and this as --dbc.")
+    if layout := frame_tables.layout_of_text(text, options):
+        return _frame_table(path, layout, options)
+    return samples_of(read_delimited(text, options), options)
 
 
 def _read(path: Path, options: ReadOptions) -> Samples:
-    with open_binary(path) as file:
-        head = "\n" + file.read(4096).removeprefix(codecs.BOM_UTF8).decode("latin-1")
-    if not head.strip():
-        raise UserError(f"{path} is empty.", "Copy or export it again.")
-    if suffix_of(path) in _MDF or head.startswith(("\nMDF  ", "\nUnFinMF")):
+    kind = _kind(path)
+    if kind == "mdf":
         _require(path, "asammdf", "cantools")
         return read_mdf(path, options)
-    dumped = (
-        CANDUMP.search(head) or CANDUMP_COLUMNS.search(head) or (options.dbc and suffix_of(path) == ".log")
-    )
-    if reader := read_candump if dumped else _LOGS.get(suffix_of(path)):
-        _require(path, "can", "cantools")
-        decode(samples := Samples(path), reader(path), options)
-        return samples
-    return samples_of(read_table(path), options)
+    if kind == "blf":
+        return _decoded(path, lambda _: read_blf(path), options)
+    if kind in ("parquet", "numpy"):
+        return _table_samples(_binary_table(path, kind, options), options)
+    return _text_samples(_text(path, kind), options)
 
 
-def read_samples(paths: Sequence[Path], options: ReadOptions, held: Table | None = None) -> list[Samples]:
-    """Logs and tables may be mixed, but `--dbc` and `--time` must each apply to one of them."""
-    files = []
-    for path in paths:
-        with _whole(path):
-            files.append(samples_of(held, options) if held and path == held.path else _read(path, options))
-    for name, needed in (("dbc", "CAN frames to decode"), ("time", "columns to choose from")):
-        if getattr(options, name) and not any(name in samples.used for samples in files):
-            raise UserError(f"--{name} does not apply: {paths[0]} has no {needed}.", f"Leave --{name} out.")
+def read_file(path: Path, options: ReadOptions, held: Table | None = None) -> Samples:
+    """`held` is a table in memory that stands in for the file."""
+    with _whole(path):
+        samples = _table_samples(held, options) if held else _read(path, options)
+    settle_units(samples, options)
+    return samples
+
+
+def check_used(files: list[Samples], options: ReadOptions) -> None:
+    """Logs and tables may be mixed, but each of these flags must apply to one of them."""
+    used = {name for samples in files for name in samples.used}
+    for name, flag, needed in (
+        ("dbc", "--dbc", "CAN frames to decode"),
+        ("time", "--time", "columns to choose from"),
+        ("time_unit", "--time-unit", "time column of numbers"),
+    ):
+        if getattr(options, name) and name not in used:
+            raise UserError(f"{flag} does not apply: {files[0].path} has no {needed}.", f"Leave {flag} out.")
+    for item in options.unit:
+        if f"unit {item}" not in used:
+            raise UserError(
+                f"--unit '{item}' matches no signal of {files[0].path}.",
+                "`engine inspect` lists the signals.",
+            )
+
+
+def read_samples(paths: list[Path], options: ReadOptions) -> list[Samples]:
+    check_used(files := [read_file(path, options) for path in paths], options)
     return files

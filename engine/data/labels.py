@@ -1,13 +1,16 @@
 """Labels from a column of the recording."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.data.model import Signal
 from engine.data.names import is_named, matches, words
 from engine.data.samples import Channel, Samples
 from engine.data.source import ReadOptions
+from engine.text import count
 from store.errors import UserError
 
 LABEL_WORDS = {
@@ -17,6 +20,8 @@ LABEL_WORDS = {
     ),
     **dict.fromkeys(("normal", "ok", "healthy", "good", "benign", "n", "f"), 0.0),
 }
+_OF_LABELS = {"changepoint", "changepoints", "label", "labels", "anomaly", "attack", "outlier"}
+_KINDS = {"type", "class", "kind", "category", "number", "id"}
 _LABEL_NAME = re.compile("labels?|anomal(y|ies?|ous)|(normal)?attack|faulty?|outlier|groundtruth")
 
 
@@ -31,20 +36,52 @@ def is_label(signal: Signal, named: str | None) -> bool:
     )
 
 
-def _as_flags(samples: Samples, channel: Channel) -> Channel:
+def describes_labels(signal: Signal) -> bool:
+    """Whether the name, such as `changepoint` or `attack_type`, says that the column came with the labels."""
+    found = set(words(signal.name))
+    return "." not in signal.name and bool(
+        found & _OF_LABELS or {"change", "point"} <= found or ("fault" in found and found & _KINDS)
+    )
+
+
+def is_healthy(label: str, healthy: Sequence[str]) -> bool:
+    """`0` is the same label as `0.0`, and `Normal` as `normal`."""
+    spellings = {re.sub(r"(?<=\d)[.,]0*$", "", text.casefold()) for text in healthy}
+    return re.sub(r"(?<=\d)[.,]0*$", "", label.casefold()) in spellings
+
+
+def _faults_by_name(samples: Samples, channel: Channel, healthy: Sequence[str]) -> NDArray[np.bool_]:
+    levels = np.unique(channel.present)
+    names = [channel.classes[int(level)] if channel.classes else str(level) for level in levels]
+    faulty = [not is_healthy(name, healthy) for name in names]
+    if not all(faulty):
+        samples.used.add("healthy")
+    samples.notes.append(
+        f"Labels come from column '{channel.signal.name}': every value but {', '.join(healthy)} is a fault."
+    )
+    return np.isin(channel.values, levels[faulty])
+
+
+def _faults_by_number(samples: Samples, channel: Channel) -> NDArray[np.bool_]:
     name, levels = channel.signal.name, np.unique(channel.present)
     if (levels < 0).any() or (levels % 1).any() or (0 not in levels and levels.tolist() != [1]):
         shown = ", ".join(f"{level:g}" for level in levels[:5])
         raise UserError(
             f"{samples.path}: column '{name}' holds {shown}, so it is unclear which rows are faults.",
-            f"Write 1 for a fault and 0 otherwise, or add --exclude '{name}'.",
+            f"Name the value that is no fault with --healthy, or add --exclude '{name}'.",
         )
     samples.notes.append(
         f"Labels come from column '{name}'{': every value but 0 is a fault' if levels[-1] > 1 else ''}."
     )
-    # Where only faults are marked, an empty cell is healthy. Otherwise it holds the last label.
-    values = channel.values if 0 in levels else np.nan_to_num(channel.values)
-    return Channel(channel.signal, np.minimum(values, 1), channel.times)
+    return channel.values > 0
+
+
+def _as_flags(samples: Samples, channel: Channel, healthy: Sequence[str]) -> Channel:
+    """A blank label is healthy: holding the last one would stretch a fault to the next 0."""
+    faults = _faults_by_name(samples, channel, healthy) if healthy else _faults_by_number(samples, channel)
+    if blank := len(channel.values) - len(channel.present):
+        samples.notes.append(f"The label is blank in {count(blank, 'row')}, which count as healthy.")
+    return Channel(channel.signal, faults.astype(np.float32), channel.times)
 
 
 def take_labels(samples: Samples, options: ReadOptions, wanted: bool) -> Channel | None:
@@ -70,4 +107,4 @@ def take_labels(samples: Samples, options: ReadOptions, wanted: bool) -> Channel
     for channel in columns:
         if channel not in found:
             samples.dropped[channel.signal.name] = "a label column" if len(channel.present) else "no values"
-    return _as_flags(samples, found[0]) if found else None
+    return _as_flags(samples, found[0], options.healthy) if found else None

@@ -1,11 +1,13 @@
 """Which files make up a source, found without reading them."""
 
+import os
 import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from engine.data.files import name_of, natural_order, suffix_of
+from engine.data.files import name_of, natural_order, storable, suffix_of
 from engine.data.formats import SUFFIXES
 from engine.data.options import flag_of
 from engine.data.source import ReadOptions, Source
@@ -13,6 +15,9 @@ from store.errors import UserError
 
 SMAP_LABELS = "labeled_anomalies.csv"
 _TSB_AD_NAME = re.compile(r"_tr_(\d+)_")
+# Folders of programs and of exported models hold files with a recording's ending.
+_NO_DATA = {"__MACOSX", "__pycache__", "node_modules"}
+_NO_DATA_SIGNS = ({"pyvenv.cfg"}, {"manifest.json", "vectors.npz"})
 _PAPERWORK = re.compile(r"readme|licen[cs]e|notes?|changelog", re.IGNORECASE)
 
 
@@ -27,6 +32,10 @@ class Files:
     train_rows: int | None = None
     benchmark: bool = False
     notes: tuple[str, ...] = ()
+
+
+def paths_of(entities: Sequence[Files]) -> list[Path]:
+    return list(dict.fromkeys(path for files in entities for path in (*files.train, files.test)))
 
 
 def existing(path: str, what: str = "") -> Path:
@@ -47,17 +56,27 @@ def refuse_options(options: ReadOptions, names: tuple[str, ...], reason: str) ->
             raise UserError(f"{flag} does not apply: {reason}.", f"Leave {flag} out.")
 
 
+def _walk(root: Path) -> Iterator[Path]:
+    """The visible files at any depth. Links to folders are not followed, since they may form a loop."""
+    for folder, folders, names in os.walk(root):
+        if folder != str(root) and any(signs <= set(names) for signs in _NO_DATA_SIGNS):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in _NO_DATA]
+        yield from (Path(folder, name) for name in names if not name.startswith("."))
+
+
 def _recordings(path: Path, others: set[Path]) -> list[Path]:
     if not path.is_dir():
         return [path]
     found = [
         file
-        for file in path.iterdir()
-        if file.is_file()
-        and suffix_of(file) in SUFFIXES
-        and not file.name.startswith((".", "~$"))
+        for file in _walk(path)
+        if suffix_of(file) in SUFFIXES
+        and file.is_file()
+        and not file.name.startswith("~$")
         and not _PAPERWORK.fullmatch(name_of(file))
-        and file.resolve() not in others
+        and not (others and file.resolve() in others)
     ]
     if not found:
         raise UserError(
@@ -66,9 +85,18 @@ def _recordings(path: Path, others: set[Path]) -> list[Path]:
     return sorted(found, key=natural_order)
 
 
-def _names(files: list[Path]) -> list[str]:
-    uses = Counter(map(name_of, files))
-    return [name_of(file) if uses[name_of(file)] == 1 else file.name for file in files]
+def _within(root: Path, file: Path, name: str) -> str:
+    return name if file == root else storable((file.parent.relative_to(root) / name).as_posix())
+
+
+def _names(root: Path, files: list[Path]) -> list[str]:
+    """A file in a subfolder is `folder/name`. Where two differ only in their endings, they keep them."""
+    names = [_within(root, file, name_of(file)) for file in files]
+    uses = Counter(names)
+    return [
+        name if uses[name] == 1 else _within(root, file, file.name)
+        for file, name in zip(files, names, strict=True)
+    ]
 
 
 def _paired(root: Path, options: ReadOptions) -> list[Files]:
@@ -77,13 +105,14 @@ def _paired(root: Path, options: ReadOptions) -> list[Files]:
     tests = _recordings(root / "test", set())
 
     def partners(folder: str) -> list[Path]:
-        by_name = {name_of(file): file for file in _recordings(root / folder, set())}
-        for test in tests:
-            if name_of(test) not in by_name:
-                raise UserError(
-                    f"{test} has no counterpart in {root / folder}.", "Add it, or remove the test file."
-                )
-        return [by_name[name_of(test)] for test in tests]
+        home = root / folder
+        by_name = {_within(home, file, name_of(file)): file for file in _recordings(home, set())}
+        wanted = {test: _within(root / "test", test, name_of(test)) for test in tests}
+        if lone := [str(test) for test in tests if wanted[test] not in by_name]:
+            raise UserError(
+                f"{', '.join(lone)}: no counterpart in {home}.", "Add it, or remove the test file."
+            )
+        return [by_name[wanted[test]] for test in tests]
 
     shared = root / SMAP_LABELS if (root / SMAP_LABELS).is_file() else None
     labels = partners("test_label") if (root / "test_label").is_dir() else [shared] * len(tests)
@@ -97,7 +126,9 @@ def _paired(root: Path, options: ReadOptions) -> list[Files]:
             label or (Path(options.labels) if options.labels else None),
             benchmark=bool(label),
         )
-        for name, test, train, label in zip(_names(tests), tests, partners("train"), labels, strict=True)
+        for name, test, train, label in zip(
+            _names(root / "test", tests), tests, partners("train"), labels, strict=True
+        )
     ]
 
 
@@ -132,14 +163,14 @@ def find_files(source: Source) -> list[Files]:
         )
     tests = _recordings(root, others | trained)
     known = {*tests, *train, labels, *map(Path, options.dbc)}
-    unread = sorted(file.name for file in root.glob("[!.]*") if file not in known)
+    unread = sorted(_within(root, file, file.name) for file in _walk(root) if file not in known)
     notes = (
         (f"Not read from {root.name}: {', '.join(unread[:20])}{', ...' * (len(unread) > 20)}.",)
         if unread
         else ()
     )
     found: list[Files] = []
-    for name, test in zip(_names(tests), tests, strict=True):
+    for name, test in zip(_names(root, tests), tests, strict=True):
         match = _TSB_AD_NAME.search(test.name)
         rows = int(match[1]) if match and not train and options.split is None else None
         found.append(Files(name, test, train, labels, rows, bool(match), () if found else notes))

@@ -10,17 +10,20 @@ import numpy as np
 
 from engine.data import split
 from engine.data.align import Recording, align
+from engine.data.bad_files import BadFiles
 from engine.data.choose import suggestion
 from engine.data.demo import demo_vehicle
 from engine.data.files import name_of
 from engine.data.findings import giveaways, outside_share
 from engine.data.formats import read_samples
 from engine.data.inject import inject
-from engine.data.layout import existing, files_in_memory, find_files, refuse_options
+from engine.data.layout import Files, existing, files_in_memory, find_files, paths_of, refuse_options
 from engine.data.model import Dataset, Entity, Event, Part, label_rows
+from engine.data.names import mended
 from engine.data.recordings import Recorded, read_recordings
 from engine.data.source import DEMO, IN_MEMORY, Fit, LabelOrigin, ReadOptions, Source
 from engine.data.tables.memory import table_in_memory
+from engine.data.tables.table import Table
 from engine.text import count, percent
 from store.errors import UserError
 
@@ -92,7 +95,7 @@ def _notes(recorded: Recorded, dropped: dict[str, str]) -> list[str]:
     for name, reason in dropped.items():
         by_reason[reason].append(name)
     left_out = [f"Left out {', '.join(names)}: {reason}." for reason, names in by_reason.items()]
-    return [*recorded.files.notes, *notes, *recorded.test.notes, *left_out]
+    return [*notes, *recorded.test.notes, *left_out]
 
 
 def _injected(entity: Entity, path: Path, labelled: int, seed: int) -> Entity:
@@ -172,15 +175,27 @@ def _demo(source: Source) -> tuple[Dataset, list[Survey]]:
     ]
 
 
-def _survey(name: str, source: Source, recordings: Sequence[Recorded]) -> tuple[Dataset, list[Survey]]:
-    options = source.options
-    pairs = [_entity(recorded, options) for recorded in recordings]
+def _survey(
+    name: str, source: Source, found: Sequence[Files], held: Table | None = None
+) -> tuple[Dataset, list[Survey]]:
+    options, pairs = source.options, []
+    bad = BadFiles(paths_of(found), options.skip_bad)
+    for recorded in read_recordings(found, options, bad, held):
+        with bad.watching(recorded.test.path):
+            pairs.append(_entity(recorded, options))
+    if bad.is_fatal or not pairs:
+        raise bad.refusal(any_left=bool(pairs))
     entities = [entity for entity, _ in pairs]
+    # What concerns the folder as a whole is said once, by its first entity.
+    first, skipped = entities[0], bad.notes
+    entities[0] = replace(
+        first, notes=(*found[0].notes, *skipped, *first.notes), warnings=(*skipped, *first.warnings)
+    )
     if options.fit is Fit.POOLED:
         entities = _pooled(entities, options)
     origin = LabelOrigin.GIVEN if any(entity.events is not None for entity in entities) else LabelOrigin.NONE
     dataset = Dataset(name, source, tuple(entities), LabelOrigin.INJECTED if options.inject else origin)
-    return dataset, [found for _, found in pairs]
+    return dataset, [surveyed for _, surveyed in pairs]
 
 
 def survey(source: Source) -> tuple[Dataset, list[Survey]]:
@@ -189,13 +204,12 @@ def survey(source: Source) -> tuple[Dataset, list[Survey]]:
         return _demo(source)
     if source.path == IN_MEMORY:
         raise UserError("This dataset was given as a frame, so no file holds it.", "Add the frame again.")
-    return _survey(name_of(Path(source.path)), source, read_recordings(find_files(source), source.options))
+    return _survey(name_of(Path(source.path)), source, find_files(source))
 
 
 def survey_frame(frame: object, name: str, options: ReadOptions) -> tuple[Dataset, list[Survey]]:
     files = files_in_memory(name, options)
-    recordings = read_recordings([files], options, table_in_memory(frame, files.test))
-    return _survey(name, Source(IN_MEMORY, options), recordings)
+    return _survey(name, Source(IN_MEMORY, options), [files], table_in_memory(frame, files.test, options))
 
 
 def load_frame(frame: object, name: str, options: ReadOptions) -> Dataset:
@@ -213,9 +227,10 @@ def read_signals(path: str, options: ReadOptions, names: Sequence[str], rate_hz:
         existing(dbc, "--dbc ")
     (samples,) = read_samples([existing(path, "The recording ")], replace(options, signals=tuple(names)))
     channels = {channel.signal.name: channel for channel in samples.channels}
+    names = [name if name in channels else mended(name) for name in names]
     for name in names:
         if name in samples.unreadable:
-            raise UserError(samples.unreadable[name].problem, "Correct or empty the cell.")
+            raise UserError(samples.unreadable[name].problem, "Correct the file.")
         if name not in channels or np.isnan(channels[name].values).all():
             raise UserError(
                 f"{path} has no values of the signal '{name}'.",

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from engine.data.model import Signal
+from engine.data.source import ReadOptions
 
 SECONDS_PER = {
     unit: seconds
@@ -99,7 +100,30 @@ def matches(signal: Signal, pattern: str) -> bool:
     )
 
 
+def unwanted(signal: Signal, options: ReadOptions) -> str:
+    """The flag that leaves the signal out, if one does."""
+    if any(matches(signal, pattern) for pattern in options.exclude):
+        return "--exclude"
+    if options.signals and not any(matches(signal, pattern) for pattern in options.signals):
+        return "not in --signals"
+    return ""
+
+
+def mended(text: str) -> str:
+    """`Â°C`, which was once decoded wrongly and saved again, gives `°C`."""
+    if text.isascii():
+        return text
+    import ftfy
+
+    return ftfy.fix_encoding(text)
+
+
 def same_unit(first: str, second: str) -> bool:
+    first, second = mended(first), mended(second)
+    for lossy, other in ((first, second), (second, first)):
+        # An encoding that lacks a character leaves a mark in its place.
+        if re.fullmatch(re.sub(r"(\\\?|\ufffd)+", r"[^ -~]+", re.escape(lossy)), other):
+            return True
     spellings = {"kph": "kmh", "1min": "rpm", "umin": "rpm", "degc": "c", "deg": "", "percent": ""}
     plain = ["".join(words(unicodedata.normalize("NFKC", unit).lower())) for unit in (first, second)]
     return not first or not second or spellings.get(plain[0], plain[0]) == spellings.get(plain[1], plain[1])

@@ -1,19 +1,19 @@
 """Reads a source's files into aligned, labelled recordings that agree wherever one model spans them."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from engine.data.align import Recording, align, natural_rate
+from engine.data.bad_files import BadFiles
 from engine.data.choose import check_patterns, choose
-from engine.data.formats import read_samples, read_table
-from engine.data.label_file import entity_column, rows_for, with_label_file
+from engine.data.formats import check_used, read_file
+from engine.data.label_file import check_claims, names_healthy, read_labels, with_label_file
 from engine.data.labels import take_labels
-from engine.data.layout import SMAP_LABELS, Files
+from engine.data.layout import SMAP_LABELS, Files, paths_of
 from engine.data.names import same_unit
-from engine.data.samples import Samples
+from engine.data.samples import Channel, Samples
 from engine.data.smap import with_smap_labels
 from engine.data.source import Fit, ReadOptions
 from engine.data.tables.table import Table
@@ -29,16 +29,56 @@ class Recorded:
     train: tuple[Recording, ...]
 
 
+def _leave_misfits_out(group: Sequence[Samples], bad: BadFiles) -> list[Samples]:
+    """One model needs the same signals in the same units. The files that differ from most are at fault."""
+    units: dict[str, Counter[str]] = defaultdict(Counter)
+    example: dict[tuple[str, str], Path] = {}
+    for samples in group:
+        for signal in (channel.signal for channel in samples.channels):
+            units[signal.name][signal.unit] += 1
+            example.setdefault((signal.name, signal.unit), samples.path)
+    typical = max(
+        group,
+        key=lambda one: (
+            sum(units[channel.signal.name].total() for channel in one.channels) / len(one.channels)
+        ),
+    )
+    names = {channel.signal.name for channel in typical.channels}
+    group = [samples for samples in group if _overlaps(samples, typical, names, bad)]
+    shared = names.intersection(*({channel.signal.name for channel in one.channels} for one in group))
+    for samples in group:
+        for signal in (channel.signal for channel in samples.channels if channel.signal.name in shared):
+            usual = next((unit for unit, _ in units[signal.name].most_common() if unit), "")
+            if not same_unit(usual, signal.unit):
+                bad.errors[samples.path] = UserError(
+                    f"'{signal.name}' is in {usual} in {example[signal.name, usual]}, "
+                    f"but in {signal.unit} in {samples.path}.",
+                    f"Export both in one unit, add --exclude '{signal.name}', "
+                    f"or if only the spelling differs, --unit '{signal.name}={usual}'.",
+                )
+    return [samples for samples in group if samples.path not in bad]
+
+
+def _overlaps(samples: Samples, typical: Samples, names: set[str], bad: BadFiles) -> bool:
+    if names.isdisjoint(channel.signal.name for channel in samples.channels):
+        bad.errors[samples.path] = _nothing_in_common(samples, typical)
+    return samples.path not in bad
+
+
+def _nothing_in_common(samples: Samples, other: Samples) -> UserError:
+    return UserError(
+        f"{samples.path} and {other.path} have no signal in common with all the other files.",
+        "One model needs the same signal names in each; `engine inspect` lists them.",
+    )
+
+
 def _share_signals(group: Sequence[Samples]) -> None:
     """Leaves every file with the signals that all have, in the first file's order."""
     by_name = [{channel.signal.name: channel for channel in samples.channels} for samples in group]
     shared = list(by_name[0])
     for samples, channels in zip(group, by_name, strict=True):
         if not (shared := [name for name in shared if name in channels]):
-            raise UserError(
-                f"{samples.path} and {group[0].path} have no signal in common with all the other files.",
-                "One model needs the same signal names in each; `engine inspect` lists them.",
-            )
+            raise _nothing_in_common(samples, group[0])
     bare = [samples for samples, channels in zip(group, by_name, strict=True) if "s1" in channels]
     if len({len(samples.channels) + len(samples.dropped) for samples in bare}) > 1:
         narrow, *_, wide = sorted(bare, key=lambda samples: len(samples.channels) + len(samples.dropped))
@@ -46,87 +86,81 @@ def _share_signals(group: Sequence[Samples]) -> None:
             f"{narrow.path} and {wide.path} have different numbers of unnamed columns.",
             "One model needs the same signals in each: name the columns, or fit such files apart.",
         )
-    units: dict[str, tuple[str, Path]] = {}
     for samples, channels in zip(group, by_name, strict=True):
         for name in [name for name in channels if name not in shared]:
             lacking = next(other for other, found in zip(group, by_name, strict=True) if name not in found)
             samples.dropped[name] = f"{lacking.dropped.get(name, 'absent')} in {lacking.path.name}"
-        for name in shared:
-            unit = channels[name].signal.unit
-            first, path = units.setdefault(name, (unit, samples.path)) if unit else ("", samples.path)
-            if not same_unit(first, unit):
-                raise UserError(
-                    f"'{name}' is in {first} in {path}, but in {unit} in {samples.path}.",
-                    f"Export both in one unit, or add --exclude '{name}'.",
-                )
     for samples, channels in zip(group, by_name, strict=True):
         samples.channels = [replace(channels[name], signal=by_name[0][name].signal) for name in shared]
 
 
-def _with_layout_labels(test: Recording, labels: Path | None) -> Recording:
-    if labels is None:
+def _read_files(
+    entities: Sequence[Files], options: ReadOptions, bad: BadFiles, held: Table | None
+) -> tuple[dict[Path, Samples], dict[Path, Channel | None]]:
+    """Each file's signals and its label column. It is read once, also where it trains several entities."""
+    labelled = {files.test for files in entities if files.labels}
+    tests = {files.test for files in entities}
+    benchmarks = {path for files in entities if files.benchmark for path in (*files.train, files.test)}
+    read: dict[Path, Samples] = {}
+    labels: dict[Path, Channel | None] = {}
+    for path in paths_of(entities):
+        with bad.watching(path):
+            samples = read_file(path, options, held if held and held.path == path else None)
+            labels[path] = take_labels(samples, options, wanted=path not in labelled)
+            if options.label is not None and labels[path] is None and path in tests:
+                raise UserError(
+                    f"{path} has no column '{options.label}' with labels in it.",
+                    "Check --label against the file's heading.",
+                )
+            read[path] = samples
+    # A flag that applies to no file that was read may be meant for one that was not.
+    if read and not bad.is_fatal:
+        check_used(list(read.values()), options)
+        check_patterns(list(read.values()), options)
+    for path, samples in read.items():
+        with bad.watching(path):
+            choose(samples, options, defaults=path not in benchmarks)
+    return read, labels
+
+
+def _with_labels(test: Recording, files: Files, table: Table | None, options: ReadOptions) -> Recording:
+    if files.labels is None:
         return test
-    return (
-        with_smap_labels(test, labels)
-        if labels.name == SMAP_LABELS
-        else with_label_file(test, read_table(labels))
-    )
-
-
-def _with_label_files(
-    entities: Sequence[Files], tests: list[Recording], options: ReadOptions
-) -> list[Recording]:
-    if options.labels is None:
-        return [_with_layout_labels(test, files.labels) for files, test in zip(entities, tests, strict=True)]
-    table = read_table(Path(options.labels))
-    column = entity_column(table)
-    if column is None and len(tests) > 1:
-        raise UserError(
-            f"{table.path} does not say which recording each fault is in.",
-            "Add a column `file` with the file's name.",
-        )
-    claimed = np.any([rows_for(table, test) for test in tests], axis=0)
-    if column and (not claimed.any() if len(tests) == 1 else not claimed.all()):
-        raise UserError(
-            f"{table.cell(column, int(claimed.argmin()))}, which names no recording here.",
-            "Give the file's name.",
-        )
-    return [with_label_file(test, table) for test in tests]
+    if table is None and files.labels.name == SMAP_LABELS:
+        return with_smap_labels(test, files.labels)
+    return with_label_file(test, table or read_labels(files.labels), options.healthy)
 
 
 def read_recordings(
-    entities: Sequence[Files], options: ReadOptions, held: Table | None = None
+    entities: Sequence[Files], options: ReadOptions, bad: BadFiles, held: Table | None = None
 ) -> list[Recorded]:
-    """Each file is read once, also where it trains several entities. `held` stands in for its path."""
-    paths = list(dict.fromkeys(path for files in entities for path in (*files.train, files.test)))
-    read = dict(zip(paths, read_samples(paths, options, held), strict=True))
-    labelled = {files.test for files in entities if files.labels}
-    labels = {path: take_labels(read[path], options, wanted=path not in labelled) for path in paths}
-    for files in entities:
-        if options.label is not None and labels[files.test] is None:
-            raise UserError(
-                f"{files.test} has no column '{options.label}' with labels in it.",
-                "Check --label against the file's heading.",
-            )
-    check_patterns(list(read.values()), options)
-    benchmarks = {path for files in entities if files.benchmark for path in (*files.train, files.test)}
-    for path, samples in read.items():
-        choose(samples, options, defaults=path not in benchmarks)
+    """The entities whose files can be used; the others are in `bad`. `held` stands in for its path."""
+    table = read_labels(Path(options.labels)) if options.labels else None
+    if table:
+        check_claims(table, [files.test for files in entities])
+    read, labels = _read_files(entities, options, bad, held)
+    named = any("healthy" in samples.used for samples in read.values())
+    listed = [table] if table else (read_labels(one.labels) for one in entities if one.labels)
+    unmet = options.healthy and not named and not any(names_healthy(one, options.healthy) for one in listed)
+    if unmet and read and not bad.is_fatal:
+        raise UserError(
+            f"--healthy {', '.join(options.healthy)} is no label in {next(iter(read))}.",
+            "Give the value that marks healthy rows, and its column with --label.",
+        )
     together = options.fit is Fit.POOLED or options.train is not None
     aligned: dict[Path, Recording] = {}
-    for members in [paths] if together else [[*files.train, files.test] for files in entities]:
-        group = [read.pop(path) for path in members]
-        rate = options.rate
+    for members in [list(read)] if together else [[*files.train, files.test] for files in entities]:
+        group, rate = [read.pop(path) for path in members if path not in bad], options.rate
         if len(group) > 1:
-            _share_signals(group)
-            rate = rate or max(
-                filter(None, (natural_rate(samples.channels) for samples in group)), default=None
-            )
+            _share_signals(group := _leave_misfits_out(group, bad))
+            rate = rate or max(filter(None, (natural_rate(one.channels) for one in group)), default=None)
         while group:
-            samples = group.pop()
-            aligned[samples.path] = align(samples, rate, labels[samples.path])
-    tests = _with_label_files(entities, [aligned[files.test] for files in entities], options)
-    return [
-        Recorded(files, test, tuple(aligned[path] for path in files.train))
-        for files, test in zip(entities, tests, strict=True)
-    ]
+            with bad.watching((samples := group.pop()).path):
+                aligned[samples.path] = align(samples, rate, labels[samples.path])
+    found = []
+    for files in entities:
+        train = tuple(aligned[path] for path in files.train if path in aligned)
+        if files.test in aligned and bool(train) == bool(files.train):
+            with bad.watching(files.test):
+                found.append(Recorded(files, _with_labels(aligned[files.test], files, table, options), train))
+    return found

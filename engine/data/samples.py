@@ -15,11 +15,15 @@ DAY_S = 86_400.0
 
 @dataclass(frozen=True, eq=False)
 class Channel:
-    """NaN marks a missing value. `times` never fall, and are None in a file without a clock."""
+    """NaN marks a missing value. `times` never fall, and are None in a file without a clock.
+
+    In a label column of names, the values are places in `classes`.
+    """
 
     signal: Signal
     values: NDArray[np.float32]
     times: Seconds | None
+    classes: tuple[str, ...] = ()
 
     @property
     def present(self) -> NDArray[np.float32]:
@@ -44,7 +48,7 @@ class Samples:
 
     `dropped` gives the reason for each column that is no channel. An `unreadable` column is an
     error only if it is wanted, so that `--exclude` can get past it. `used` names the
-    options, of `time` and `dbc`, that applied to this file.
+    options that applied to this file.
     """
 
     path: Path
@@ -54,6 +58,11 @@ class Samples:
     unreadable: dict[str, UserError] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     used: set[str] = field(default_factory=set)
+
+    def note(self, sentence: str) -> None:
+        """For what may be found several times in a file, but is said once."""
+        if sentence not in self.notes:
+            self.notes.append(sentence)
 
     def add(self, signal: Signal, values: NDArray[np.generic], times: Seconds | None) -> None:
         """The one place where values become float32."""

@@ -1,19 +1,27 @@
-"""The messages that a set of DBC files defines, looked up by frame id."""
+"""The messages that a set of DBC, ARXML, KCD or SYM files defines, looked up by frame id."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.data.bus.frames import EXTENDED
-from engine.data.files import open_text, suffix_of
+from engine.data.bus.dbc_repair import salvage
+from engine.data.bus.frames import EXTENDED, ID_MASK
+from engine.data.bus.j1939 import PRIORITY, is_proprietary, pgn_of
+from engine.data.files import open_text
+from engine.text import count
 from store.errors import UserError
 
 if TYPE_CHECKING:
+    from cantools.database.can import Database as Parsed
     from cantools.database.can import Message
 
-_FIRST_BROADCAST_FORMAT = 240
+_SIGNS = {"<AUTOSAR": "arxml", "<NetworkDefinition": "kcd", "FormatVersion=": "sym"}
+# What a J1939 DBC gives as the sender of a message that anyone may send.
+_ANY_SENDER = 0xFE
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,67 +30,123 @@ class Definition:
     file: Path
     j1939: bool
 
-
-def _pgn(frame_id: int) -> int:
-    """The parameter group: the id without priority, source address and any destination address."""
-    group = frame_id >> 8 & 0x3FFFF
-    return group if group >> 8 & 0xFF >= _FIRST_BROADCAST_FORMAT else group & 0x3FF00
+    @property
+    def frame_id(self) -> int:
+        return self.message.frame_id | (EXTENDED if self.message.is_extended_frame else 0)
 
 
-def _definitions(path: Path) -> list[Definition]:
+def _parse(text: str, kind: str) -> "Parsed":
     import cantools.database
-    from cantools.database.errors import UnsupportedDatabaseFormatError
 
     logging.getLogger("cantools").setLevel(logging.ERROR)
-    with open_text(path) as file:
-        text = file.read()
-    kind = suffix_of(path)[1:] if suffix_of(path) in (".kcd", ".sym", ".arxml") else "dbc"
-    try:
-        # Real files often have overlapping signals, which a strict reading refuses.
-        database = cantools.database.load_string(text, kind, strict=False, sort_signals=None)
-    except (UnsupportedDatabaseFormatError, ValueError, KeyError) as error:
-        raise UserError(
-            f"{path} is not a readable {kind.upper()} file: {str(error)[:200]}.", "Check --dbc."
-        ) from error
+    # Real files often have overlapping signals, which a strict reading refuses.
+    database = cantools.database.load_string(text, kind, strict=False, sort_signals=None)
     assert isinstance(database, cantools.database.Database)
-    protocol = (
-        database.dbc.attributes.get("ProtocolType") if database.dbc and database.dbc.attributes else None
-    )
+    return database
+
+
+def _definitions(path: Path, database: "Parsed") -> list[Definition]:
+    attributes = database.dbc.attributes if database.dbc else None
+    protocol = attributes.get("ProtocolType") if attributes else None
     all_j1939 = protocol is not None and "j1939" in str(protocol.value).lower()
     return [
         Definition(message, path, message.is_extended_frame and (all_j1939 or message.protocol == "j1939"))
         for message in database.messages
-        if message.signals
+        if message.signals or message.contained_messages
     ]
 
 
-def _layout(message: "Message") -> list[tuple[object, ...]]:
+@lru_cache(maxsize=8)
+def _read(path: Path, text: str) -> tuple[list[Definition], str]:
+    """The file's messages and a note on its flaws. A fleet's logs share one reading."""
+    from cantools.database.errors import UnsupportedDatabaseFormatError
+
+    def attempt(part: str) -> "Parsed | None":
+        try:
+            return _parse(part, "dbc")
+        except UnsupportedDatabaseFormatError:
+            return None
+
+    kind = next((kind for sign, kind in _SIGNS.items() if sign in text[:4096]), "dbc")
+    try:
+        return _definitions(path, _parse(text, kind)), ""
+    except UnsupportedDatabaseFormatError as error:
+        flaw = " ".join(str(error).split())[:200]
+    saved = salvage(text if kind == "dbc" else "", attempt)
+    if not (definitions := [one for part in saved.databases for one in _definitions(path, part)]):
+        raise UserError(f"{path} is not a readable {kind.upper()} file: {flaw}.", "Check --dbc.")
+    lost = sorted(set(saved.lost))
+    first = ", ".join(map(str, lost[:10]))
+    without = f", without {count(len(lost), 'line')}, such as {first}" if lost else ""
+    return definitions, f"{path.name} is flawed, and was read message by message{without}."
+
+
+def _layout(message: "Message") -> set[tuple[object, ...]]:
+    return {
+        (
+            *(one.name, one.start, one.length, one.byte_order, one.is_signed, one.is_float),
+            *(one.scale, one.offset, frozenset(one.multiplexer_ids or ())),
+        )
+        for part in (message, *(message.contained_messages or ()))
+        for one in part.signals
+    }
+
+
+def _distinct(definitions: Sequence[Definition]) -> list[Definition]:
+    """The first, and those that would decode a frame differently."""
     return [
-        (signal.name, signal.start, signal.length, signal.scale, signal.offset) for signal in message.signals
+        *definitions[:1],
+        *(one for one in definitions[1:] if _layout(one.message) != _layout(definitions[0].message)),
     ]
 
 
 class Database:
     def __init__(self, paths: Sequence[str]) -> None:
-        self.definitions = [definition for path in paths for definition in _definitions(Path(path))]
-        self._by_id: dict[int, list[Definition]] = {}
-        self._by_pgn: dict[int, Definition] = {}
+        self.definitions: list[Definition] = []
+        self.notes: list[str] = []
+        for path in map(Path, paths):
+            with open_text(path) as file:
+                definitions, note = _read(path, file.read())
+            self.definitions += definitions
+            self.notes += [note] if note else []
+        self._by_id: dict[int, list[Definition]] = defaultdict(list)
+        self._by_pgn: dict[int, list[Definition]] = defaultdict(list)
+        self._found: dict[int, list[Definition]] = {}
         for definition in self.definitions:
-            message = definition.message
-            key = message.frame_id | (EXTENDED if message.is_extended_frame else 0)
-            self._by_id.setdefault(key, []).append(definition)
+            self._by_id[definition.frame_id].append(definition)
             if definition.j1939:
-                self._by_pgn.setdefault(_pgn(message.frame_id), definition)
+                self._by_pgn[pgn_of(definition.frame_id)].append(definition)
+        self.ids = {one.message.name: one.frame_id for one in reversed(self.definitions)}
+        self.has_j1939 = bool(self._by_pgn)
 
-    def find(self, frame_id: int) -> Definition | None:
-        if frame_id not in self._by_id:
-            return self._by_pgn.get(_pgn(frame_id)) if frame_id & EXTENDED else None
-        first, *others = self._by_id[frame_id]
-        for other in others:
-            if other.file != first.file and _layout(other.message) != _layout(first.message):
-                raise UserError(
-                    f"{first.file} and {other.file} define frame {first.message.frame_id:#x} differently "
-                    f"({first.message.name}, {other.message.name}).",
-                    "Remove the message from one of them, or give only one.",
-                )
-        return first
+    def _by_group(self, frame_id: int) -> list[Definition]:
+        """J1939 matches by parameter group, and where several messages have it, by their addresses."""
+        group = self._by_pgn.get(pgn_of(frame_id), [])
+        if same := [one for one in group if one.frame_id & ~PRIORITY == frame_id & ~PRIORITY]:
+            return same
+        for sender in (frame_id & 0xFF, _ANY_SENDER):
+            if sent := [one for one in group if one.frame_id & 0xFF == sender]:
+                return sent if sent[0].frame_id == sent[-1].frame_id else sent[:1]
+        # Each sender has its own meaning for a proprietary group.
+        return [] if is_proprietary(frame_id) and len(_distinct(group)) > 1 else group[:1]
+
+    def find(self, frame_id: int) -> list[Definition]:
+        """No definition, one, or several that contradict each other."""
+        if frame_id not in self._found:
+            exact = self._by_id.get(frame_id, [])
+            self._found[frame_id] = _distinct(
+                exact or (self._by_group(frame_id) if frame_id & EXTENDED else [])
+            )
+        return self._found[frame_id]
+
+    def knows(self, frame_id: int) -> bool:
+        return frame_id >= 0 and bool(self.find(frame_id))
+
+
+def contradiction(first: Definition, other: Definition) -> UserError:
+    where = f"{first.file} defines" if first.file == other.file else f"{first.file} and {other.file} define"
+    return UserError(
+        f"{where} frame {first.frame_id & ID_MASK:#x} differently "
+        f"({first.message.name}, {other.message.name}).",
+        f"Remove one of the two, or add --exclude '{first.message.name}.*'.",
+    )

@@ -13,11 +13,27 @@ if TYPE_CHECKING:
 _NOT_AVAILABLE = re.compile(
     r"\bsna\b|not.?avail|unavail|\bn/a\b|invalid|ung.{1,2}ltig|\binit\b|nicht.?verf", re.IGNORECASE
 )
+# For a state such as a gear these are values like any other.
+_NOT_MEASURED = re.compile(
+    r"error|fehler|\bfault|fail|defe[ck]t|reserv|undefined|unknown|\bsnv\b|not.?valid|no.?(signal|data|value)"
+    r"|kein.?wert|\binit|\bn\.?a\b",
+    re.IGNORECASE,
+)
+
+
+def means_missing(meaning: str, measured: bool) -> bool:
+    """For the text of a code. A signal is `measured` if it has a unit or a scale."""
+    text = meaning.replace("_", " ") if measured else meaning
+    return bool(_NOT_AVAILABLE.search(text) or (measured and _NOT_MEASURED.search(text)))
 
 
 def _first_bit(signal: "Signal") -> int:
     """Big-endian signals count bits from the most significant one of the first byte."""
     return signal.start if signal.byte_order == "little_endian" else signal.start ^ 7
+
+
+def bytes_needed(signal: "Signal") -> int:
+    return (_first_bit(signal) + signal.length + 7) // 8
 
 
 def fits(signal: "Signal", message: "Message") -> bool:
@@ -48,14 +64,17 @@ def physical_values(signal: "Signal", raw: NDArray[Any], j1939: bool) -> NDArray
     if signal.length >= 8:
         # In a short enumeration "invalid" is a state like any other.
         for code, meaning in (signal.choices or {}).items():
-            if _NOT_AVAILABLE.search(str(meaning)):
+            if means_missing(str(meaning), bool(signal.unit) or signal.scale != 1):
                 values[raw == code] = np.nan
     if not signal.is_signed:
         all_ones = raw == (1 << signal.length) - 1
         beyond = values > (-np.inf if signal.maximum is None else signal.maximum) + abs(signal.scale) / 2
         if j1939 and signal.length >= 8:
             # SAE J1939-71 reserves a top byte of FB to FF for errors and absent values.
-            values[all_ones | (beyond & (raw >> np.uint64(signal.length - 8) > 0xFA))] = np.nan
+            top = raw >> np.uint64(signal.length - 8)
+            # A signal that ignores this, such as a counter, also passes through the values just below.
+            uses_them = ((top >= 0xF0) & (top <= 0xFA)).any() and ((top == 0xFC) | (top == 0xFD)).any()
+            values[all_ones | ((top > 0xFA) & (beyond | (not uses_them)))] = np.nan
         elif j1939 and signal.length > 1:
             values[all_ones] = np.nan
         elif signal.length >= 8 and signal.maximum is not None:
@@ -82,3 +101,12 @@ def carried(
         return chosen if outer is None else chosen & outer
 
     return ((signal, frames_of(signal, 0)) for signal in signals.values())
+
+
+def claimed(message: "Message", data: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """The frames whose multiplexer selects some signal."""
+    found = np.zeros(len(data), dtype=np.bool_)
+    for signal, rows in carried(message, data):
+        if rows is not None and not signal.is_multiplexer:
+            found |= rows
+    return found

@@ -2,19 +2,25 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from engine.data.names import SECONDS_PER, clock_stem, is_named, time_unit, words
 from engine.data.samples import DAY_S, Clock, Seconds
+from engine.data.source import ReadOptions
 from engine.data.tables.numbers import MISSING, read_numbers
 from engine.data.tables.stamps import Stamps, is_stamp, read_stamps
 from engine.data.tables.table import Column, Table
+from engine.data.timing import past_midnight
+from engine.text import count
 from store.errors import UserError
 
 _UNIX_YEARS = (6e8, 4e9)
 _SPREADSHEET_YEARS = (36_526, 73_050)
 SPREADSHEET_UNIX_DAY = 25_569
+_LONGEST_MISSING = max(map(len, MISSING))
+_DURATIONS = {"run", "lap", "trip", "idle", "on", "total", "remaining", "since", "engine", "operating"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +36,7 @@ class Timeline:
 def holds_stamps(column: Column) -> bool:
     if not column.is_text:
         return column.dated
-    cells = [cell for cell in column.cells[column.filled][:20] if cell.lower() not in MISSING]
+    cells = [cell for cell in islice(filter(None, column.cells), 20) if cell.lower() not in MISSING]
     return 2 * sum(map(is_stamp, cells)) > len(cells)
 
 
@@ -41,7 +47,42 @@ def _is_hhmmss(times: Seconds) -> bool:
     return bool(possible.all() and carries.any())
 
 
-def _counted(table: Table, column: Column) -> Timeline:
+def _is_doubtful(times: Seconds) -> bool:
+    """Whether these steps are as likely to be milliseconds as seconds. Steps of 1 are seconds."""
+    steps = np.diff(np.unique(times[:10_000]))
+    if len(steps) < 2:
+        return False
+    usual, long = np.quantile(steps, (0.5, 0.9), method="lower")
+    return bool(usual >= 5 or (not (times % 1).any() and (usual >= 2 or (long >= 10 and len(steps) >= 50))))
+
+
+def unknown_unit(table: Table, column: Column) -> UserError:
+    return UserError(
+        f"{table.path} does not give the unit of '{column.name}': it could count seconds or milliseconds.",
+        "Give it with --time-unit, such as --time-unit ms or --time-unit s.",
+    )
+
+
+def _as_unix_time(column: Column, values: Seconds, unit: float | None) -> Timeline | None:
+    """A logger may count from 0 until it learns the date."""
+    present = values[~np.isnan(values)]
+    for scale in (unit,) if unit else (1.0, 1e-3, 1e-6, 1e-9):
+        dated = present[present * scale > _UNIX_YEARS[0]]
+        unset = present[present * scale <= _UNIX_YEARS[0]]
+        if not len(dated) or dated[0] * scale >= _UNIX_YEARS[1] or np.ptp(dated) * scale >= _UNIX_YEARS[0]:
+            continue
+        if len(unset) and unset.max() * scale > _UNIX_YEARS[0] / 2:
+            continue
+        step = np.median(np.diff(dated[:10_000])) if len(dated) > 1 else 0
+        # Microseconds since a logger started pass through the same numbers, in far larger steps.
+        if not unit and scale == 1 and step >= 500 and step % 300:
+            return None
+        early = f"; {count(len(unset), 'row')} came before the clock was set" if len(unset) else ""
+        return Timeline(column, values * scale, Clock(scale, 0.0), f"as Unix time{early}")
+    return None
+
+
+def _counted(table: Table, column: Column, given_unit: str | None) -> Timeline:
     try:
         numbers = read_numbers(table, column, {})
     except UserError as error:
@@ -53,10 +94,10 @@ def _counted(table: Table, column: Column) -> Timeline:
         )
     values, suffix = numbers
     present = values[~np.isnan(values)]
-    unit, first = time_unit(column.signal) or SECONDS_PER.get(suffix.lower()), present[0]
-    for scale in (unit,) if unit else (1.0, 1e-3, 1e-6, 1e-9):
-        if _UNIX_YEARS[0] < first * scale < _UNIX_YEARS[1] and np.ptp(present) * scale < _UNIX_YEARS[0]:
-            return Timeline(column, values * scale, Clock(scale, 0.0), "as Unix time")
+    unit = SECONDS_PER.get(given_unit or "") or time_unit(column.signal) or SECONDS_PER.get(suffix.lower())
+    first = present[0]
+    if timeline := _as_unix_time(column, values, unit):
+        return timeline
     if not unit and _is_hhmmss(present):
         seconds = values // 10_000 * 3600 + values // 100 % 100 * 60 + values % 100
         days = (
@@ -70,7 +111,9 @@ def _counted(table: Table, column: Column) -> Timeline:
     if not unit and in_days and _SPREADSHEET_YEARS[0] < first < _SPREADSHEET_YEARS[1]:
         seconds = np.round((values - SPREADSHEET_UNIX_DAY) * DAY_S, 3)
         return Timeline(column, seconds, Clock(origin=0.0), "as a spreadsheet's days")
-    remark = "" if unit or step < 1 else f"as seconds; head it '{column.name} [ms]' if it counts milliseconds"
+    if not unit and _is_doubtful(present):
+        raise unknown_unit(table, column)
+    remark = "" if unit or step < 0.9 else "as seconds; add --time-unit ms if it counts milliseconds"
     return Timeline(column, values * (unit or 1), Clock(unit or 1.0), remark)
 
 
@@ -100,27 +143,28 @@ def _resolve(table: Table, column: Column, stamps: Stamps) -> tuple[Seconds, str
     )
 
 
-def read_timeline(table: Table, column: Column) -> Timeline:
+def read_timeline(table: Table, column: Column, unit: str | None = None) -> Timeline:
     if column.dated:
         return Timeline(column, column.cells, Clock(origin=0.0))
     if not holds_stamps(column):
-        return _counted(table, column)
-    filled = np.array([cell.lower() not in MISSING for cell in column.cells])
-    texts, places = column.take(filled).distinct()
+        return _counted(table, column, unit)
+    texts, places = column.distinct()
+    is_time = np.array([len(text) > _LONGEST_MISSING or text.lower() not in MISSING for text in texts])
+    if not (filled := is_time[places]).all():
+        texts, places = column.take(filled).distinct()
     read = read_stamps(texts)
     stamps = Stamps(read.day_first[places], read.month_first[places], read.dated)
     present, remark = _resolve(table, column.take(filled), stamps)
     if not stamps.dated:
         # A clock without a date starts again at midnight, or, shown as mm:ss.0, at the full hour.
         turn = 3600 if re.fullmatch(r"\d+:\d+[.,]\d+", texts[0]) else DAY_S
-        present = present + turn * np.cumsum(np.diff(present, prepend=present[0]) < -0.75 * turn)
+        present = past_midnight(present, turn=turn)
     seconds = np.full(len(filled), np.nan)
     seconds[filled] = present
     return Timeline(column, seconds, Clock(origin=0.0 if stamps.dated else None), remark)
 
 
-def _may_be_clock(column: Column) -> bool:
-    """A heading such as `t` or `ECU time` is a clock only if its values rise like one."""
+def _rises_like_a_clock(column: Column) -> bool:
     short = column.name.lower() in ("t", "ts", "ms", "sec", "secs")
     hinted = short or {"time", "timestamp"}.intersection(words(column.name))
     if not hinted or column.is_text or column.signal.unit.lower() not in ("", *SECONDS_PER):
@@ -131,14 +175,39 @@ def _may_be_clock(column: Column) -> bool:
     return bool((steps >= 0).all() and steps.any())
 
 
+def counts_up_slowly(column: Column) -> bool:
+    """A duration that the vehicle reports, such as the minutes since its codes were cleared."""
+    found = words(column.name)
+    lasting = len([word for word in found if word not in SECONDS_PER]) > 2 or _DURATIONS.intersection(found)
+    return bool(lasting and _rises_like_a_clock(column) and (np.diff(column.cells) > 0).mean() < 0.9)
+
+
+def _possible_clocks(table: Table) -> list[Column]:
+    """A heading such as `t` or `ECU time` is a clock only if its values rise like one."""
+    return [one for one in table.columns if _rises_like_a_clock(one) and not counts_up_slowly(one)]
+
+
+def _is_clock(column: Column) -> bool:
+    named = clock_stem(f"{column.name} [{column.signal.unit}]")
+    return bool(column.filled.any() and (named or holds_stamps(column)))
+
+
 def clock_columns(table: Table) -> list[Column]:
-    certain = [
-        column
-        for column in table.columns
-        if column.filled.any()
-        and (clock_stem(f"{column.name} [{column.signal.unit}]") or holds_stamps(column))
-    ]
-    return certain or [column for column in table.columns if _may_be_clock(column)][:1]
+    return list(filter(_is_clock, table.columns)) or _possible_clocks(table)[:1]
+
+
+def _check_settled(table: Table, clock: Column) -> None:
+    """Of two columns that may each be the clock, the choice matters unless they agree."""
+
+    def span(column: Column) -> float:
+        return float(np.ptp(column.cells[column.filled])) * (time_unit(column.signal) or 1)
+
+    for rival in () if _is_clock(clock) else _possible_clocks(table):
+        if abs(span(rival) / span(clock) - 1) > 0.05 and rival.name.lower() != "ms":
+            raise UserError(
+                f"{table.path}: either '{clock.name}' or '{rival.name}' could be the clock.",
+                "Choose one with --time.",
+            )
 
 
 def _with_date(column: Column, clocks: list[Column]) -> Column:
@@ -161,9 +230,9 @@ def fraction_column(table: Table, timeline: Timeline) -> Column | None:
     return None
 
 
-def find_timeline(table: Table, clocks: list[Column], named: str | None) -> Timeline | None:
+def find_timeline(table: Table, clocks: list[Column], options: ReadOptions) -> Timeline | None:
     """Of several clocks the finest is taken, as a GPS clock often ticks only once a second."""
-    candidates = clocks
+    candidates, named = clocks, options.time
     if named is not None:
         exact = [column for column in table.columns if column.name == named]
         candidates = exact or [column for column in table.columns if is_named(column.signal, named)]
@@ -172,10 +241,12 @@ def find_timeline(table: Table, clocks: list[Column], named: str | None) -> Time
             raise UserError(f"{table.path} has no column '{named}'.", f"Give --time one of: {shown}.")
     if not candidates:
         return None
+    if named is None:
+        _check_settled(table, candidates[0])
     if named is None and any(map(holds_stamps, clocks)):
         # Beside a date, a column that keeps starting again from 0 is its fraction of a second.
         candidates = [
             one for one in clocks if holds_stamps(one) or one.is_text or not (np.diff(one.cells) < 0).any()
         ]
     finest = max(candidates, key=lambda column: len(set(column.cells[column.filled][:5000].tolist())))
-    return read_timeline(table, _with_date(finest, clocks))
+    return read_timeline(table, _with_date(finest, clocks), options.time_unit)

@@ -1,27 +1,48 @@
-"""CSV, TSV and other delimited text."""
+"""CSV, TSV and other delimited text, read in batches and never copied."""
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.data.files import open_text, scratch_file
+from engine.data.files import is_zipped, open_binary
+from engine.data.limits import Selection, is_over
+from engine.data.model import Signal
 from engine.data.names import distinct_signals
-from engine.data.tables.shape import SPACES, Shape, find_shape, is_comment, split
-from engine.data.tables.table import Column, Table, connect, unnamed
+from engine.data.source import ReadOptions
+from engine.data.tables.shape import SPACES, Cells, Shape, find_shape, is_aside, listing_shape, split
+from engine.data.tables.table import Column, Table, unnamed
 from engine.text import count
 from store.errors import UserError
 
-_TOP_LINES = 600
-_NOT_PLAIN = -sys.float_info.max
+TOP_LINES = 600
+_BATCH_CELLS = 1 << 16
 _LONGEST_RECORD = 100
 _ROWS_TO_KNOW = 100
 """After this many rows, a last cell that is shorter than any before it is taken to be cut."""
+_NULLS = ("", "-", "NA", "N/A", "null", "NULL")
+_AS_NAN, _AS_EMPTY = dict.fromkeys(_NULLS, "nan"), dict.fromkeys(_NULLS, "")
+_OFTEN_EMPTY = re.compile(r"(?i)(comments?|notes?|remarks?|marker|marks?|events?|label|anomaly|fault)?")
+
+
+@dataclass(frozen=True)
+class Text:
+    """Lines that can be read more than once. `separator` is given where it is known."""
+
+    path: Path
+    open: Callable[[], TextIO]
+    separator: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def top(self) -> list[str]:
+        with self.open() as file:
+            return list(islice(file, TOP_LINES))
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, str]]:
@@ -29,7 +50,7 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, str]]:
     open_quote = re.compile(rf'(?:^|{re.escape(separator)}) *"(?:[^"]|"")*$')
     numbered = enumerate(lines, start=1)
     for number, line in numbered:
-        if line.count('"') % 2 and open_quote.search(line):
+        if '"' in line and line.count('"') % 2 and open_quote.search(line):
             held = []
             for later in islice(numbered, _LONGEST_RECORD):
                 held.append(later)
@@ -43,111 +64,184 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
-def _copy_rows(path: Path, lines: Iterable[str], shape: Shape, width: int, target: Path) -> list[str]:
-    """Writes the data rows, each with its line number and exactly `width` cells, separated by tabs."""
-    separator, blank = shape.separator, f' \t\n\0\x1a"{shape.separator}'
-    short: list[int] = []
-    skipped = number = 0
-    pending, shortest = "", sys.maxsize
-    with target.open("w", encoding="utf-8") as file:
-        for at, line in _records(lines, separator):
-            if at <= shape.first or not line.strip(blank):
+class _Rows:
+    """The data rows, each with its line number and exactly `width` cells."""
+
+    def __init__(self, text: Text, shape: Shape) -> None:
+        self.text, self.shape, self.width = text, shape, len(shape.headings) or shape.width
+        self.notes: list[str] = []
+
+    def _fitted(self, at: int, row: Cells) -> Cells:
+        if any(map(str.strip, row[self.width :])):
+            raise UserError(
+                f"{self.text.path}, line {at} has {len(row)} cells, but the table has {self.width} columns.",
+                f"Name every column, and quote cells that contain '{self.shape.separator}'.",
+            )
+        return row[: self.width] + [""] * (self.width - len(row))
+
+    def _check_heading(self, widest: int) -> None:
+        """A separator within a name would put each later name over the wrong column."""
+        unused = self.shape.headings[widest:]
+        if widest and not self.shape.listing and not all(map(_OFTEN_EMPTY.fullmatch, unused)):
+            raise UserError(
+                f"{self.text.path}: the heading has {self.width} names, but no row has over {widest} cells.",
+                f"Quote names that contain '{self.shape.separator}', or delete those without a column.",
+            )
+
+    def _all(self, file: TextIO) -> Iterator[tuple[int, Cells]]:
+        shape, width, separator = self.shape, self.width, self.shape.separator
+        blank, usual = f' \t\n\0\x1a"{separator}', 0 if shape.listing else min(shape.width, width)
+        pending: list[tuple[int, Cells]] = []
+        short = first_short = asides = widest = 0
+        shortest = sys.maxsize
+        for at, line in _records(file, separator):
+            if at <= shape.first:
                 continue
-            plain = '"' not in line and separator != SPACES and (separator == "\t" or "\t" not in line)
-            if plain:
-                row = line.rstrip("\n\0\x1a").replace(separator, "\t")
-            else:
-                row = "\t".join(cell.replace("\t", " ") for cell in split(line.rstrip("\n\0"), separator))
-            if not row[:1].isdigit() and (
-                is_comment(line) or split(line, separator) in (shape.headings, shape.units)
-            ):
-                skipped += 1
-                continue
-            number, cells = at, row.count("\t") + 1
-            if cells > width:
-                *kept, extra = row.split("\t", width)
-                if extra.strip():
-                    raise UserError(
-                        f"{path}, line {at} has {cells} cells, but the table has {width} columns.",
-                        f"Name every column, and quote cells that contain '{separator}'.",
-                    )
-                row = "\t".join(kept)
+            bare = line.rstrip("\n\0\x1a")
+            row = split(bare, separator) if '"' in line or separator == SPACES else bare.split(separator)
+            if not line[:1].isdigit():
+                if not line.strip(blank):
+                    continue
+                if is_aside(line, row, shape):
+                    asides += 1
+                    continue
+            if (cells := len(row)) > widest:
+                widest = cells
             # A logger that loses power leaves a last line without its end, perhaps within a number.
-            last = len(row) - row.rfind("\t") - 1
-            cut_short = at > shape.first + _ROWS_TO_KNOW and last < shortest and not line.endswith("\n")
-            shortest = min(shortest, last)
-            if cells >= min(shape.width, width) and not cut_short:
-                file.write(pending)
-                file.write(f"{at}\t{row}" + "\t" * (width - cells) + "\n")
-                pending = ""
-            else:
-                short.append(at)
-                pending += f"{at}\t{row}" + "\t" * (width - cells) + "\n"
-        # Short lines at the end are a footer, or were cut off, perhaps in the middle of a number.
-        cut = pending.count("\n")
-        if cut < len(short):
-            file.write(pending)
-            cut = 0
-    notes = [f"Skipped {count(skipped, 'comment or repeated heading line')}."] if skipped else []
-    if cut:
-        notes.append(f"Skipped {count(cut, 'incomplete line')} at the end, up to line {number}.")
-    elif short:
-        notes.append(
-            f"The last cells are missing from {count(len(short), 'line')}, first from line {short[0]}."
+            cut = False
+            if (last := len(row[min(cells, width) - 1])) < shortest:
+                cut = at > shape.first + _ROWS_TO_KNOW and not line.endswith("\n") and not shape.listing
+                shortest = last
+            if cells != width:
+                row = self._fitted(at, row)
+            if cells < usual or cut:
+                short, first_short = short + 1, first_short or at
+                pending.append((at, row))
+                continue
+            if pending:
+                yield from pending
+                pending = []
+            yield at, row
+        self._check_heading(widest)
+        self.notes = (
+            [f"Skipped {count(asides, 'comment, marker or repeated heading line')}."] if asides else []
         )
-    return notes
+        # Short lines only at the end are a footer, or were cut off, perhaps in the middle of a number.
+        if len(pending) < short:
+            yield from pending
+            self.notes.append(
+                f"The last cells are missing from {count(short, 'line')}, first from line {first_short}."
+            )
+        elif pending:
+            self.notes.append(
+                f"Skipped {count(short, 'incomplete line')} at the end, up to line {pending[-1][0]}."
+            )
+
+    def batches(self) -> Iterator[tuple[list[int], Cells]]:
+        """Line numbers, and their cells row after row."""
+        with self.text.open() as file:
+            rows = self._all(file)
+            while True:
+                numbers: list[int] = []
+                cells: Cells = []
+                for at, row in islice(rows, max(_BATCH_CELLS // self.width, 64)):
+                    numbers.append(at)
+                    cells += row
+                if not numbers:
+                    return
+                yield numbers, cells
 
 
-def _query(scratch: Path, width: int, expressions: list[str]) -> list[NDArray[Any]]:
-    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
-    selected = ", ".join(f"{expression} AS e{index}" for index, expression in enumerate(expressions))
-    with connect(scratch) as connection:
-        result = connection.execute(
-            f"SELECT {selected} FROM read_csv('{str(scratch).replace(chr(39), chr(39) * 2)}', "
-            f"columns = {{line: 'BIGINT', {columns}}}, auto_detect = false, header = false, delim = '\t', "
-            "quote = '', escape = '', nullstr = ['', '-', 'NA', 'N/A', 'null', 'NULL'])"
-        ).fetchnumpy()
-    return [np.asarray(cells) for cells in result.values()]
+def _plain_numbers(cells: Cells, decimal: str) -> NDArray[np.float64] | None:
+    """None unless every cell is empty or a number without a unit or thousands marks."""
+    joined = "\n".join(cells)
+    # Python would take 1_2 for 12.
+    if "_" in joined or (decimal != "." and "." in joined):
+        return None
+    if decimal == ",":
+        cells = joined.replace(",", ".").split("\n")
+    for texts in (cells, map(_AS_NAN.get, cells, cells)):
+        try:
+            return np.fromiter(map(float, texts), np.float64, len(cells))
+        except ValueError:
+            continue
+    return None
 
 
-def _as_number(index: int, decimal: str) -> str:
-    """SQL for the cells that are plain numbers. A column with any other is read as text."""
-    cell = f"c{index}"
-    number = {
-        ".": cell,
-        ",": f"replace(replace({cell}, '.', 'x'), ',', '.')",
-        "": f"replace({cell}, '.', 'x')",
-    }[decimal]
-    # DuckDB would take 1_2 for 12.
-    return (
-        f"CASE WHEN {cell} IS NULL THEN 'nan'::DOUBLE WHEN contains({cell}, '_') THEN {_NOT_PLAIN} "
-        f"ELSE coalesce(try_cast({number} AS DOUBLE), {_NOT_PLAIN}) END"
-    )
+def _texts(cells: Cells) -> NDArray[Any]:
+    """Equal texts share one object."""
+    tidy = {cell: cell.strip() for cell in set(cells)} | _AS_EMPTY
+    return np.array(list(map(tidy.__getitem__, cells)), dtype=object)
 
 
-def read_delimited(path: Path) -> Table:
-    with open_text(path) as file, scratch_file(".tsv") as scratch:
-        top = list(islice(file, _TOP_LINES))
-        shape = find_shape(path, top)
-        width = len(shape.headings) or shape.width
-        notes = _copy_rows(path, chain(top, file), shape, width, scratch)
-        if not scratch.stat().st_size:
-            raise UserError(f"{path} has no rows below its heading.", "Export it again with its data rows.")
-        lines, *cells = _query(
-            scratch, width, ["line", *(_as_number(at, shape.decimal) for at in range(width))]
+def _read_columns(rows: _Rows, places: list[int]) -> tuple[NDArray[np.int64], dict[int, NDArray[Any]]]:
+    """Numbers for each column that has only plain ones, and texts for the others."""
+    lines: list[NDArray[np.int64]] = []
+    pieces: dict[int, list[NDArray[Any]]] = {at: [] for at in places}
+    wordy: set[int] = set()
+    late: list[int] = []
+    for numbers, cells in rows.batches():
+        for at in pieces:
+            column = cells[at :: rows.width]
+            if at not in wordy and (values := _plain_numbers(column, rows.shape.decimal)) is not None:
+                pieces[at].append(values)
+                continue
+            if at not in wordy and lines:
+                late.append(at)
+                pieces[at] = []
+            wordy.add(at)
+            if at not in late:
+                pieces[at].append(_texts(column))
+        lines.append(np.array(numbers, dtype=np.int64))
+    if not lines:
+        raise UserError(
+            f"{rows.text.path} has no rows below its heading.", "Export it again with its data rows."
         )
-        if wordy := [index for index, numbers in enumerate(cells) if (numbers == _NOT_PLAIN).any()]:
-            texts = _query(scratch, width, [f"coalesce(trim(c{index}), '')" for index in wordy])
-            for index, column in zip(wordy, texts, strict=True):
-                cells[index] = column
-    given = (shape.headings + [""] * width)[:width]
+    # Where the first word came late, the earlier cells are needed as they were written.
+    for _, cells in rows.batches() if late else ():
+        for at in late:
+            pieces[at].append(_texts(cells[at :: rows.width]))
+    return np.concatenate(lines), {at: np.concatenate(pieces.pop(at)) for at in places}
+
+
+def _places(text: Text, shape: Shape, signals: list[Signal], options: ReadOptions) -> list[int]:
+    """The columns to read. Counting line ends takes a hundredth of the time that reading takes."""
+    selection, lines = Selection(text.path, signals, options), 0
+    # No cell takes under a byte, and gzip packs at most 1,032 bytes into one.
+    most = text.path.stat().st_size * (1032 if is_zipped(text.path) else 1)
+    if text.separator is None and is_over(most, 1):
+        with open_binary(text.path) as file:
+            while block := file.read(1 << 20):
+                end = ord("\n" if b"\n" in block else "\r")
+                lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == end))
+                selection.check(lines - shape.first, "has at least")
+    return selection.columns(lines - shape.first)
+
+
+def read_rows(text: Text, shape: Shape, options: ReadOptions) -> Table:
+    rows = _Rows(text, shape)
+    given = (shape.headings + [""] * rows.width)[: rows.width]
     headings = [
         heading or (f"column {at + 1}" if shape.headings else unnamed(at)) for at, heading in enumerate(given)
     ]
-    units = [re.sub(r"^[\[(](.*)[)\]]$", r"\1", unit) for unit in (shape.units + [""] * width)[:width]]
-    signals = distinct_signals(headings, ["" if unit == "-" else unit for unit in units])
-    columns = [Column(signal, column, lines) for signal, column in zip(signals, cells, strict=True)]
+    units = [re.sub(r"^[\[(](.*)[)\]]$", r"\1", unit) for unit in (shape.units + [""] * rows.width)]
+    signals = distinct_signals(headings, ["" if unit == "-" else unit for unit in units[: rows.width]])
+    places = _places(text, shape, signals, options)
+    lines, cells = _read_columns(rows, places)
+    columns = [Column(signals[at], cells[at], lines) for at in places]
     # A separator at the end of every line is no column.
-    while len(columns) > 1 and not given[len(columns) - 1] and not columns[-1].filled.any():
+    while len(columns) > 1 and not given[places[len(columns) - 1]] and not columns[-1].filled.any():
         columns.pop()
-    return Table(path, columns, shape.decimal, tuple(notes))
+    unread = tuple(signal for at, signal in enumerate(signals) if at not in cells)
+    return Table(text.path, columns, shape.decimal, (*text.notes, *rows.notes), unread)
+
+
+def read_delimited(text: Text, options: ReadOptions) -> Table:
+    return read_rows(text, find_shape(text.path, text.top(), text.separator), options)
+
+
+def read_listing(text: Text, is_heading: Callable[[Cells], bool]) -> Table:
+    """A table of which no line may be lost: each line below the heading is a row, however short."""
+    top = text.top()
+    shape = listing_shape(top, is_heading) or find_shape(text.path, top, text.separator)
+    return read_rows(text, replace(shape, listing=True), ReadOptions())

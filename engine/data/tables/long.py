@@ -2,16 +2,19 @@
 
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.labels import is_label
-from engine.data.names import distinct_signals
+from engine.data.names import distinct_signals, same_unit
 from engine.data.samples import Samples, Seconds
+from engine.data.source import ReadOptions
 from engine.data.tables.clock import Timeline
-from engine.data.tables.series import add_column, in_order, is_headed, spread
+from engine.data.tables.per_message import MESSAGE_HEADING
+from engine.data.tables.series import add_column, add_labels_of_rows, in_order, is_headed, spread
 from engine.data.tables.table import Column, Table
 from store.errors import UserError
 
@@ -58,7 +61,7 @@ def _rows_by_name(table: Table, name: Column, seconds: Seconds) -> dict[str, NDA
             "Name it or delete the line.",
         )
     if not name.is_text:
-        name = replace(name, cells=np.array([f"{cell:.15g}" for cell in name.cells], dtype=object))
+        name = replace(name, cells=np.array(name.texts, dtype=object))
     spellings, places = name.distinct()
     groups = np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places))[:-1])
     found: dict[str, NDArray[np.intp]] = {}
@@ -72,29 +75,42 @@ def _rows_by_name(table: Table, name: Column, seconds: Seconds) -> dict[str, NDA
     return dict(sorted(found.items(), key=lambda pair: pair[1][0]))
 
 
-def add_long(samples: Samples, table: Table, timeline: Timeline, long: Long, label: str | None) -> None:
-    groups = _rows_by_name(table, long.name, timeline.seconds)
+def _full_names(long: Long) -> Column:
+    """A name that several messages use, such as `Temp`, is a signal of each."""
+    message = next((column for column in long.others if is_headed(column, MESSAGE_HEADING)), None)
+    if message is None or not long.name.filled.all():
+        return long.name
+    pairs = list(zip(message.texts, long.name.texts, strict=True))
+    distinct = set(pairs)
+    if 2 * len(distinct) > len(pairs):
+        return long.name  # The id numbers the rows.
+    uses = Counter(name for _, name in distinct)
+    names = {pair: ".".join(pair) if uses[pair[1]] > 1 else pair[1] for pair in distinct}
+    return replace(long.name, cells=np.array([names[pair] for pair in pairs], dtype=object))
+
+
+def add_long(samples: Samples, table: Table, timeline: Timeline, long: Long, options: ReadOptions) -> None:
+    groups = _rows_by_name(table, _full_names(long), timeline.seconds)
     units = [
         sorted(set(long.unit.cells[rows]) - {""}) if long.unit and long.unit.is_text else []
         for rows in groups.values()
     ]
     signals = distinct_signals(list(groups), ["".join(found[:1]) for found in units])
     for signal, found, rows in zip(signals, units, groups.values(), strict=True):
-        if len(found) > 1:
+        if other := next((unit for unit in found if not same_unit(unit, found[0])), None):
             samples.unreadable[signal.name] = UserError(
-                f"{table.path} gives '{signal.name}' in both {found[0]} and {found[1]}.",
+                f"{table.path} gives '{signal.name}' in both {found[0]} and {other}.",
                 f"Give each its own name, or add --exclude '{signal.name}'.",
             )
             continue
-        rows = in_order(table, timeline, rows)
+        rows = in_order(samples, table, timeline, rows)
         column = replace(long.value.take(rows), signal=signal)
         times = spread(
             samples, table, [column, *(other.take(rows) for other in long.others)], timeline.seconds[rows]
         )
-        add_column(samples, table, column, times, label)
+        add_column(samples, table, column, times, options)
     for column in long.others:
-        if is_label(column.signal, label):
-            rows = np.argsort(timeline.seconds, kind="stable")
-            add_column(samples, table, column.take(rows), timeline.seconds[rows], label)
+        if is_label(column.signal, options.label):
+            add_labels_of_rows(samples, table, timeline, column, options)
         elif column.name not in groups:
             samples.dropped[column.name] = "an extra column of a long table"

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.data.tables.binary import columns_of, table_of_arrays
+from engine.data.source import ReadOptions
+from engine.data.tables.binary import Arrays, columns_of, table_of_arrays
 from engine.data.tables.table import Table, unnamed
 from store.errors import UserError
-
-_Arrays = list[tuple[str, NDArray[Any]]]
 
 
 def _pandas_cells(series: Any) -> NDArray[Any]:
@@ -23,7 +22,7 @@ def _pandas_cells(series: Any) -> NDArray[Any]:
     return np.asarray(series.to_numpy())
 
 
-def _pandas_arrays(frame: Any) -> _Arrays:
+def _pandas_arrays(frame: Any) -> Arrays:
     arrays = []
     for level, name in enumerate(frame.index.names):
         cells = _pandas_cells(frame.index.get_level_values(level).to_series())
@@ -35,7 +34,7 @@ def _pandas_arrays(frame: Any) -> _Arrays:
     return arrays
 
 
-def table_in_memory(frame: Any, path: Path) -> Table:
+def table_in_memory(frame: Any, path: Path, options: ReadOptions) -> Table:
     """`path` only names the table in messages."""
     if hasattr(frame, "to_frame"):
         frame = frame.to_frame()
@@ -52,4 +51,4 @@ def table_in_memory(frame: Any, path: Path) -> Table:
             f"{path} is a {type(frame).__name__}, which cannot be read.",
             "Give a path, a pandas or polars DataFrame, or a NumPy array.",
         )
-    return table_of_arrays(path, arrays)
+    return table_of_arrays(path, arrays, options)

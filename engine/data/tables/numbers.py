@@ -31,6 +31,7 @@ MISSING = frozenset(
         "nil",
     )
 ) | {"<na>", "#n/a", "#na", "#nv", "\\n", "no data", "nodata", "#div/0!", "#value!", "#num!"}
+_BEHIND = re.compile(r"(\d[\d.,]*)-")
 FLAGS = {
     **dict.fromkeys(("true", "yes", "on", "wahr", "ja", "vrai"), 1.0),
     **dict.fromkeys(("false", "no", "off", "falsch", "nein", "faux"), 0.0),
@@ -51,6 +52,8 @@ _TIDY = str.maketrans(
 def _pieces(text: str) -> tuple[str, str, str] | None:
     """The digits, the exponent and the unit of a number."""
     text = text.translate(_TIDY).removeprefix("'")
+    if behind := _BEHIND.fullmatch(text):
+        text = f"-{behind[1]}"
     if spaced := _SPACED_THOUSANDS.match(text):
         text = re.sub(r"[ '’]", "", spaced[0]) + text[spaced.end() :]
     match = _NUMBER.fullmatch(text)
@@ -88,12 +91,15 @@ def read_numbers(
     faults: dict[int, str] = {}
     is_word = np.zeros(len(texts), dtype=np.bool_)
     unit: str | None = None
+    # SAP and others write the minus last. One whole number like that is more likely a slip.
+    behind = [text for text in texts if text.endswith("-") and _BEHIND.fullmatch(text)]
+    slip = behind[0] if len(behind) == 1 and behind[0][:-1].isdigit() else None
     for index, text in enumerate(texts):
         if (lower := text.lower()) in vocabulary:
             values[index] = vocabulary[lower]
         elif _SPECIAL.fullmatch(text):
             values[index] = int(text, 16) if "x" in lower else np.inf
-        elif pieces := _pieces(text):
+        elif text != slip and (pieces := _pieces(text)):
             digits, exponent, suffix = pieces
             unit = suffix if unit is None else unit
             if suffix != unit:

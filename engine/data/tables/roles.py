@@ -4,17 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.data.names import clock_stem, is_named, words
+from engine.data.names import clock_stem, is_named, unwanted, words
 from engine.data.samples import Samples
 from engine.data.source import ReadOptions
 from engine.data.tables.clock import (
+    Timeline,
     clock_columns,
+    counts_up_slowly,
     find_timeline,
     fraction_column,
     holds_stamps,
     read_timeline,
 )
 from engine.data.tables.long import add_long, find_long
+from engine.data.tables.per_message import add_messages, find_message_column
 from engine.data.tables.series import add_column, add_wide
 from engine.data.tables.table import Column, Table, unnamed
 from store.errors import UserError
@@ -26,7 +29,7 @@ def _refuse_other_content(table: Table) -> None:
     headings = {"".join(words(column.name)) for column in table.columns}
     if headings & {"id", "canid", "arbitrationid", "identifier"} and headings & {"dlc", "len", "datalength"}:
         raise UserError(
-            f"{table.path} holds raw CAN frames, not signals.",
+            f"{table.path} holds raw CAN frames, but no times or no data bytes.",
             "Export it as ASC, BLF, TRC, MDF4 or candump, and add --dbc.",
         )
     if {"start", "end"} <= headings and len(headings) <= 4:
@@ -53,14 +56,20 @@ def _clock_per_signal(table: Table, clocks: list[Column]) -> _Groups:
     return groups if paired or (len(stems) == 1 and "" not in stems) else []
 
 
-def _add_groups(samples: Samples, table: Table, groups: _Groups, label: str | None) -> None:
+def _set_clock(samples: Samples, timeline: Timeline) -> None:
+    samples.clock = timeline.clock
+    if not holds_stamps(timeline.column):
+        samples.used.add("time_unit")
+
+
+def _add_groups(samples: Samples, table: Table, groups: _Groups, options: ReadOptions) -> None:
     samples.notes.append(f"Each of {len(groups)} time columns gives the times of the signals to its right.")
     for column in table.columns[: table.columns.index(groups[0][0])]:
         samples.dropped[column.name] = "left of the first time column"
     for clock, columns in groups:
-        timeline = read_timeline(table, clock)
-        samples.clock = timeline.clock
-        add_wide(samples, table, timeline, columns, label)
+        timeline = read_timeline(table, clock, options.time_unit)
+        _set_clock(samples, timeline)
+        add_wide(samples, table, timeline, columns, options)
 
 
 def _ticks(column: Column) -> bool:
@@ -76,24 +85,29 @@ def _add_clockless(samples: Samples, table: Table, columns: list[Column], option
         else:
             samples.notes.append(f"Column '{first.name}' {hint}.")
     for column in columns:
-        add_column(samples, table, column, None, options.label)
+        if counts_up_slowly(column):
+            samples.notes.append(
+                f"Column '{column.name}' rises; if it is the time, add --time '{column.name}'."
+            )
+        add_column(samples, table, column, None, options)
 
 
 def samples_of(table: Table, options: ReadOptions) -> Samples:
     _refuse_other_content(table)
     samples = Samples(table.path, notes=list(table.notes), used={"time"})
+    samples.dropped |= {signal.name: unwanted(signal, options) for signal in table.unread}
     clocks = clock_columns(table)
     if options.time is None and (groups := _clock_per_signal(table, clocks)):
-        _add_groups(samples, table, groups, options.label)
+        _add_groups(samples, table, groups, options)
         return samples
-    timeline = find_timeline(table, clocks, options.time)
+    timeline = find_timeline(table, clocks, options)
     if timeline and (fraction := fraction_column(table, timeline)):
         timeline = replace(timeline, seconds=timeline.seconds + fraction.cells / 1000)
         clocks = [*clocks, fraction]
     columns = []
     for column in table.columns:
         if timeline and column.name == timeline.column.name:
-            samples.clock = timeline.clock
+            _set_clock(samples, timeline)
             reading = f", read {timeline.remark}" if timeline.remark else ""
             samples.notes.append(f"Time comes from column '{column.name}'{reading}.")
         elif column in clocks or holds_stamps(column):
@@ -102,9 +116,11 @@ def samples_of(table: Table, options: ReadOptions) -> Samples:
             columns.append(column)
     long = find_long(columns)
     if timeline and long:
-        add_long(samples, table, timeline, long, options.label)
+        add_long(samples, table, timeline, long, options)
+    elif timeline and (ids := find_message_column(timeline, columns, options)):
+        add_messages(samples, table, timeline, ids, columns, options)
     elif timeline:
-        add_wide(samples, table, timeline, columns, options.label)
+        add_wide(samples, table, timeline, columns, options)
     elif long:
         raise UserError(f"{table.path} has one sample per row, but no time column.", "Name it with --time.")
     else:

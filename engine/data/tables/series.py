@@ -9,45 +9,57 @@ from numpy.typing import NDArray
 from engine.data.labels import LABEL_WORDS, is_label
 from engine.data.model import Signal
 from engine.data.names import words
-from engine.data.samples import Samples, Seconds
+from engine.data.samples import Channel, Samples, Seconds
+from engine.data.source import ReadOptions
 from engine.data.tables.clock import Timeline
-from engine.data.tables.numbers import FLAGS, is_number, read_numbers
+from engine.data.tables.numbers import FLAGS, MISSING, is_number, read_numbers
 from engine.data.tables.table import Column, Table
+from engine.data.timing import MOST_REPEATS, rising, spread_evenly, stepped_back
 from engine.text import count
 from store.errors import UserError
 
 _ID_HEADING = re.compile(r"(.* )?(id|vin|vehicle|car|entity|device|machine|unit)")
-# Above this share of rows that contradict another of the same time, repeats are no accident.
-_MOST_REPEATS = 0.1
+_FEW_ROWS = 10
 
 
 def is_headed(column: Column, heading: re.Pattern[str]) -> bool:
     return bool(heading.fullmatch(" ".join(words(column.name))))
 
 
+def _add_classes(samples: Samples, column: Column, times: Seconds | None) -> None:
+    classes, places = column.distinct()
+    # A class may well be called None.
+    blank = np.array([name.lower() in MISSING - {"none"} for name in classes])
+    values = np.where(blank[places], np.nan, places).astype(np.float32)
+    samples.channels.append(Channel(column.signal, values, times, tuple(classes)))
+
+
 def add_column(
-    samples: Samples, table: Table, column: Column, times: Seconds | None, label: str | None
+    samples: Samples, table: Table, column: Column, times: Seconds | None, options: ReadOptions
 ) -> None:
-    labelling = is_label(column.signal, label)
+    labelling = is_label(column.signal, options.label)
+    if labelling and options.healthy and column.is_text:
+        _add_classes(samples, column, times)
+        return
+    remedy = f"Name the value that is no fault with --healthy, or add --exclude '{column.name}'."
     try:
         numbers = read_numbers(table, column, LABEL_WORDS | FLAGS if labelling else FLAGS)
     except UserError as error:
-        samples.unreadable[column.name] = error
+        samples.unreadable[column.name] = UserError(error.problem, remedy) if labelling else error
         return
     if numbers is not None:
         samples.add(Signal(column.name, column.signal.unit or numbers[1]), numbers[0], times)
     elif labelling:
         row = next(row for row, cell in enumerate(column.cells) if cell and cell.lower() not in LABEL_WORDS)
         samples.unreadable[column.name] = UserError(
-            f"{table.cell(column, row)}, which is not a label.",
-            f"Write 1 for a fault and 0 otherwise, or add --exclude '{column.name}'.",
+            f"{table.cell(column, row)}, which is not a label.", remedy
         )
     else:
         samples.dropped[column.name] = "text"
 
 
-def in_order(table: Table, timeline: Timeline, rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The rows from first to last. Time may run backwards only if it does so throughout."""
+def in_order(samples: Samples, table: Table, timeline: Timeline, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The rows from first to last. Time may run backwards throughout, or step back now and then."""
     if (timeless := np.isnan(timeline.seconds[rows])).any():
         raise UserError(
             f"{table.path}, line {timeline.column.lines[rows[np.argmax(timeless)]]} has values, "
@@ -58,9 +70,15 @@ def in_order(table: Table, timeline: Timeline, rows: NDArray[np.intp]) -> NDArra
     if (steps >= 0).all():
         return rows
     if (steps <= 0).all() and np.count_nonzero(steps) > 1:
+        samples.note("The rows run from last to first and were reversed.")
         return rows[::-1]
+    back = int(rows[np.argmax(steps < 0) + 1])
+    if (keep := rising(timeline.seconds[rows])) is not None:
+        said = stepped_back(timeline.seconds[rows], keep, "row")
+        samples.note(f"{said}, first near line {timeline.column.lines[back]}.")
+        return rows[keep]
     raise UserError(
-        f"{table.cell(timeline.column, int(rows[np.argmax(steps < 0) + 1]))}: time runs backwards.",
+        f"{table.cell(timeline.column, back)}: time runs backwards.",
         "Put each drive in a file of its own and give their folder, sort the rows, or choose another --time.",
     )
 
@@ -76,7 +94,7 @@ def _is_key(column: Column) -> bool:
 def spread(samples: Samples, table: Table, columns: Sequence[Column], times: Seconds) -> Seconds:
     """Where the clock ticks more slowly than rows arrive, the rows of a tick share it evenly."""
     repeated = np.diff(times) == 0
-    if repeated.sum() <= _MOST_REPEATS * len(times):
+    if repeated.sum() <= MOST_REPEATS * len(times):
         return times
     contradicted = np.zeros_like(repeated)
     for column in columns:
@@ -87,37 +105,38 @@ def spread(samples: Samples, table: Table, columns: Sequence[Column], times: Sec
                 "Put each vehicle in a file of its own, or head a long table Time, Signal, Value.",
             )
         contradicted |= changes & column.filled[1:] & column.filled[:-1]
-    if contradicted.sum() <= _MOST_REPEATS * len(times):
+    if contradicted.sum() <= MOST_REPEATS * len(times):
         return times
-    ticks, firsts, sizes = np.unique(times, return_index=True, return_counts=True)
-    if len(ticks) < 3:
-        raise UserError(
-            f"The time in {table.path} takes only {count(len(ticks), 'value')} in {len(times):,} rows.",
-            "Export it with finer times, or delete the time column and give --rate.",
-        )
-    tick, usual = np.median(np.diff(ticks)), int(np.median(sizes[1:-1]))
-    lengths = np.minimum(np.diff(ticks, append=np.inf), tick)
-    places = np.arange(len(times)) - np.repeat(firsts, sizes)
-    places[: sizes[0]] += max(usual - sizes[0], 0)  # The recording began during its first tick.
-    if (
-        note := f"Rows that share a time stamp are spread evenly over its {tick:.3g} s."
-    ) not in samples.notes:
-        samples.notes.append(note)
-    finer: Seconds = times + places * np.repeat(lengths / np.maximum(sizes, usual), sizes)
-    return finer
+    if found := spread_evenly(times):
+        samples.note(f"Rows that share a time stamp are spread evenly over its {found[1]:.3g} s.")
+        return found[0]
+    if len(times) < _FEW_ROWS and len(times) < len(table.columns[0].cells):
+        return times  # A rarely sent signal of a long table.
+    ticks = count(len(np.unique(times)), "value")
+    raise UserError(
+        f"The time in {table.path} takes only {ticks} in {len(times):,} rows.",
+        "Export it with finer times, or delete the time column and give --rate.",
+    )
+
+
+def add_labels_of_rows(
+    samples: Samples, table: Table, timeline: Timeline, column: Column, options: ReadOptions
+) -> None:
+    """For a table whose rows are of different signals, and so need not be in order of time."""
+    rows = np.argsort(timeline.seconds, kind="stable")
+    rows = rows[~np.isnan(timeline.seconds[rows])]
+    add_column(samples, table, column.take(rows), timeline.seconds[rows], options)
 
 
 def add_wide(
-    samples: Samples, table: Table, timeline: Timeline, columns: list[Column], label: str | None
+    samples: Samples, table: Table, timeline: Timeline, columns: list[Column], options: ReadOptions
 ) -> None:
     used = ~np.isnan(timeline.seconds)
     for column in () if used.all() else columns:
         used |= column.filled
-    rows = in_order(table, timeline, np.flatnonzero(used))
-    if len(rows) > 1 and rows[0] > rows[-1]:
-        samples.notes.append("The rows run from last to first and were reversed.")
+    rows = in_order(samples, table, timeline, np.flatnonzero(used))
     if not np.array_equal(rows, np.arange(len(used))):
         columns = [column.take(rows) for column in columns]
     times = spread(samples, table, columns, timeline.seconds[rows])
     for column in columns:
-        add_column(samples, table, column, times, label)
+        add_column(samples, table, column, times, options)

@@ -2,8 +2,8 @@
 
 import csv
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, repeat, zip_longest
 from pathlib import Path
@@ -18,12 +18,18 @@ _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _SAMPLE_ROWS = 30
 _HEADING_ROWS = 6
 _DECLARATION = re.compile(r'"?sep=(.)"?\s*')
+# A spreadsheet's errors, such as #DIV/0!, are cells.
+_COMMENT = re.compile(r"#(?!N/A|NV|[A-Z/0]+[!?]|##+[,;\t])|//|MARK \d")
+_STARTS_WITH_NUMBER = re.compile(r'[-+\s",;|.]*\d')
 Cells = list[str]
 
 
 @dataclass(frozen=True)
 class Shape:
-    """`first` is the index of the first data line. `headings` is empty for a bare matrix."""
+    """`first` is the index of the first data line. `headings` is empty for a bare matrix.
+
+    In a `listing`, such as a labels file, every line that holds a value is a row.
+    """
 
     separator: str
     first: int
@@ -31,6 +37,7 @@ class Shape:
     headings: Cells
     units: Cells
     decimal: str
+    listing: bool = False
 
 
 def split(line: str, separator: str) -> Cells:
@@ -41,7 +48,7 @@ def split(line: str, separator: str) -> Cells:
 
 
 def is_comment(line: str) -> bool:
-    return line.startswith(("#", "//")) and not line.startswith(("#N/A", "#NV"))
+    return bool(_COMMENT.match(line))
 
 
 @lru_cache(maxsize=4096)
@@ -51,6 +58,33 @@ def _is_value(cell: str) -> bool:
 
 def _filled(cells: Cells) -> Cells:
     return [cell for cell in cells if cell.lower() not in MISSING]
+
+
+def is_aside(line: str, row: Cells, shape: Shape) -> bool:
+    """Whether a line among the data is a comment, a repeated heading, or a marker such as `Lap 2`."""
+    if shape.listing and is_comment(line):
+        return not any(_is_value(cell.strip()) for cell in row[1:])
+    if not shape.listing and len(row) >= shape.width and _STARTS_WITH_NUMBER.match(line):
+        return False
+    cells = [cell.strip() for cell in row]
+    if is_comment(line) or cells == shape.units or _rejoined(cells, shape) == shape.headings:
+        return True
+    filled = _filled(cells)
+    stands_out = len(cells) < shape.width or (len(filled) == 1 and bool(cells[0]) and shape.width > 2)
+    return not shape.listing and stands_out and bool(filled) and not any(map(_is_value, filled))
+
+
+def _rejoined(names: Cells, shape: Shape) -> Cells:
+    """`Probe (A,B)` is one name, where the heading would otherwise have more names than there are columns."""
+    if len(names) <= shape.width:
+        return names
+    joined: Cells = []
+    for name in names:
+        if joined and len(re.findall(r"[(\[]", joined[-1])) > len(re.findall(r"[)\]]", joined[-1])):
+            joined[-1] += shape.separator + name
+        else:
+            joined.append(name)
+    return joined if len(joined) >= shape.width else names
 
 
 def _separator(lines: Sequence[str]) -> str:
@@ -80,7 +114,7 @@ def _counts_columns(cells: Cells) -> bool:
 
 
 def _is_unit_row(cells: Cells) -> bool:
-    filled = [cell for cell in cells if cell]
+    filled = [cell for cell in cells if cell and cell != "STAMP"]
     return 2 * sum(map(is_unit, filled)) > len(filled)
 
 
@@ -93,6 +127,10 @@ def _heading(above: dict[int, Cells], width: int) -> int | None:
         wide, worded = 2 * len(names) >= width, 2 * sum(map(_is_value, names)) < len(names)
         return wide, worded, any(map(clock_stem, names)), not _is_unit_row(row), len(names), line
 
+    for line, row in above.items():
+        # VCDS heads each clock TIME, STAMP on two lines, and has the signals' names on the second.
+        if row[:2] == ["", "STAMP"] and set(row[3::2]) <= {"STAMP", ""} and not _is_unit_row(row):
+            return line
     nearest = [line for line in list(above)[-_HEADING_ROWS:] if len(above[line]) >= min(width, 2)]
     return max((line for line in nearest if not _counts_columns(above[line])), key=merit, default=None)
 
@@ -165,14 +203,28 @@ def _names(above: dict[int, Cells], heading: int) -> Cells:
     return [f"{more} {name}".strip() if name[:1] in ("", "(") else name for name, more in pairs]
 
 
-def find_shape(path: Path, lines: Sequence[str]) -> Shape:
+def listing_shape(lines: Sequence[str], is_heading: Callable[[Cells], bool]) -> Shape | None:
+    """For a table that is known by its heading, whatever the lines below it hold."""
+    for at, line in enumerate(lines):
+        for separator in _SEPARATORS:
+            names = split(re.sub(r"^# *", "", line), separator)
+            rows = [split(later, separator) for later in lines[at + 1 :] if later.strip()]
+            if is_heading(names) and rows and not is_heading(rows[0]) and max(map(len, rows)) > 1:
+                units = rows[0] if _is_unit_row(rows[0]) and not any(map(_is_value, rows[0])) else []
+                # A title may use the heading's words.
+                if not any(map(is_heading, rows[:_HEADING_ROWS])) or names in rows:
+                    return Shape(separator, at + 1, len(names), names, units, _decimal(rows, separator))
+    return None
+
+
+def find_shape(path: Path, lines: Sequence[str], separator: str | None = None) -> Shape:
     lines = lines or [""]
     content = [
         at for at, line in enumerate(lines) if line.strip(' \t\n\0,;|"') and not _DECLARATION.fullmatch(line)
     ]
     plain = [at for at in content if not is_comment(lines[at])]
     sample = plain[len(plain) // 2 :][-_SAMPLE_ROWS:]
-    separator = _choose_separator(lines, [lines[at] for at in sample])
+    separator = separator or _choose_separator(lines, [lines[at] for at in sample])
     rows = {at: split(lines[at], separator) for at in plain}
     body = _Body.of([rows[at] for at in sample])
     first = _first_data_line(path, rows, body)
@@ -192,7 +244,7 @@ def find_shape(path: Path, lines: Sequence[str]) -> Shape:
             first = min(first, at)
     below = {at: row for at, row in below.items() if at < first}
     units = next(filter(_is_unit_row, below.values()), next(iter(below.values())) if len(below) == 1 else [])
-    return Shape(
+    shape = Shape(
         separator,
         first,
         body.width,
@@ -202,3 +254,4 @@ def find_shape(path: Path, lines: Sequence[str]) -> Shape:
             [rows[at] for at in (*[at for at in plain if at >= first][:_SAMPLE_ROWS], *sample)], separator
         ),
     )
+    return replace(shape, headings=_rejoined(shape.headings, shape))

@@ -4,10 +4,11 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import datetime
 from functools import lru_cache
 
 import numpy as np
+from dateutil import parser
 
 from engine.data.samples import DAY_S, Seconds
 
@@ -25,7 +26,11 @@ _TIME = re.compile(
 )
 # ISO 8601 without separators, as CANedge writes it.
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)[T _](\d\d)(\d\d)(\d\d)[.,]?(\d*)(Z?)")
-_UNIX_DAY = date(1970, 1, 1).toordinal()
+# The day of the month and the time, as CL1000 and CL2000 loggers write them.
+_DAY_AND_TIME = re.compile(r"(\d\d)T(\d\d)(\d\d)(\d\d)(\d{3})")
+_ISO = re.compile(r"(?:(?:19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,9})?\n)*+")
+_NUMERIC_DATE = re.compile(r"(?:[a-z]{2,9}[.,]* )?(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})\.?")
+_EPOCH = datetime(1970, 1, 1)
 _Days = tuple[float, float]
 
 
@@ -47,43 +52,43 @@ class Stamps:
         return whole[:1] if np.array_equal(self.day_first, self.month_first) else whole
 
 
-def _midnight(year: int, month: int, day: int) -> float:
+def _midnight(fields: str, day_first: bool, month: int) -> float:
+    """NaN unless the date has this month: dateutil would rather swap the day and the month than fail."""
     try:
-        return (date(year + 2000 if year < 100 else year, month, day).toordinal() - _UNIX_DAY) * DAY_S
+        found = parser.parse(fields, dayfirst=day_first)
     except (ValueError, OverflowError):
         return np.nan
+    return (found - _EPOCH).days * DAY_S if found.month == month else np.nan
 
 
 @lru_cache(maxsize=1024)
 def _date(text: str) -> _Days | None:
     """Midnight of the date, read day first and month first."""
     plain = unicodedata.normalize("NFKD", text.lower()).encode("ascii", "ignore").decode()
-    digits = re.findall(r"\d+", plain)
-    numbers = [int(number[:9]) for number in digits]
-    months = [
-        month
-        for word in re.findall("[a-z]+", plain)
-        if (month := _MONTHS.get(word[:4]) or _MONTHS.get(word[:3]))
-    ]
-    if months and len(numbers) == 2 and len(plain) < 40:
-        year, day = numbers if len(digits[0]) == 4 else numbers[::-1]
-        return (_midnight(year, months[-1], day),) * 2
-    if len(numbers) != 3 or not re.fullmatch(r"(?:[a-z]{2,9}[.,]* )?\d+([-/.]) ?\d+\1 ?\d+\.?", plain):
+    if numeric := _NUMERIC_DATE.fullmatch(plain):
+        first, mark, second, third = numeric.groups()
+        fields = f"{first}/{second}/{third}"
+        if len(first) == 4:
+            return (_midnight(fields, False, int(second)),) * 2
+        if len(third) not in (2, 4):
+            return None
+        day_first = _midnight(fields, True, int(second))
+        # No locale writes the month first with dots.
+        return day_first, day_first if mark == "." else _midnight(fields, False, int(first))
+    digits, names = re.findall(r"\d+", plain), re.findall("[a-z]+", plain)
+    months = [month for word in names if (month := _MONTHS.get(word[:4]) or _MONTHS.get(word[:3]))]
+    if not months or len(digits) != 2 or len(plain) >= 40:
         return None
-    first, second, third = numbers
-    if len(digits[0]) == 4:
-        return (_midnight(first, second, third),) * 2
-    if len(digits[2]) not in (2, 4):
-        return None
-    day_first = _midnight(third, second, first)
-    # No locale writes the month first with dots.
-    return day_first, day_first if "." in plain else _midnight(third, first, second)
+    year, day = digits if len(digits[0]) == 4 else digits[::-1]
+    return (_midnight(f"{day}/{months[-1]}/{year}", True, months[-1]),) * 2
 
 
 def _stamp(text: str) -> tuple[_Days | None, float] | None:
     """The date, if there is one, and the seconds since its midnight in UTC."""
     if compact := _COMPACT.fullmatch(text):
         text = "{}-{}-{} {}:{}:{}.{:0<1}{}".format(*compact.groups())
+    elif compact := _DAY_AND_TIME.fullmatch(text):
+        text = "{} days {}:{}:{}.{}".format(*compact.groups())
     match = _TIME.search(text)
     if not match:
         return (days, 0.0) if (days := _date(text)) else None
@@ -112,7 +117,23 @@ def is_stamp(text: str) -> bool:
     return _stamp(text) is not None
 
 
+def _iso_stamps(texts: Sequence[str]) -> Stamps | None:
+    """NumPy reads ISO 8601 without a zone, which is most stamps, ten times as fast."""
+    dated = ":" not in texts[0][:3]
+    written = texts if dated else [f"1970-01-01T{text}" for text in texts]
+    if not _ISO.fullmatch("\n".join(written) + "\n"):
+        return None
+    try:
+        days, rest = np.divmod(np.array(written, "datetime64[ns]").view(np.int64), 86_400 * 10**9)
+    except ValueError:
+        return None
+    seconds = rest // 10**9 + rest % 10**9 / 1e9 + days * DAY_S
+    return Stamps(seconds, seconds, dated)
+
+
 def read_stamps(texts: Sequence[str]) -> Stamps:
+    if texts and (stamps := _iso_stamps(texts)):
+        return stamps
     seconds, days = np.full(len(texts), np.nan), np.full((len(texts), 2), np.nan)
     dated = False
     for row, stamp in enumerate(map(_stamp, texts)):

@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.model import Signal
-
-if TYPE_CHECKING:
-    import duckdb
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +34,12 @@ class Column:
     def filled(self) -> NDArray[np.bool_]:
         return np.asarray(self.cells != "" if self.is_text else ~np.isnan(self.cells))
 
+    @property
+    def texts(self) -> list[str]:
+        if self.is_text:
+            return list(self.cells)
+        return [repr(cell).removesuffix(".0").replace("nan", "") for cell in self.cells.tolist()]
+
     def take(self, rows: NDArray[Any] | slice) -> "Column":
         return replace(self, cells=self.cells[rows], lines=self.lines[rows])
 
@@ -48,12 +51,16 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`decimal` is the decimal mark of the file as a whole, or "" if it shows none or both."""
+    """`decimal` is the decimal mark of the file as a whole, or "" if it shows none or both.
+
+    `unread` are unwanted columns that would have put the table over the limits.
+    """
 
     path: Path
     columns: list[Column]
     decimal: str = "."
     notes: tuple[str, ...] = ()
+    unread: tuple[Signal, ...] = ()
 
     def cell(self, column: Column, row: int) -> str:
         """A cell's place and content, for a message."""
@@ -63,16 +70,3 @@ class Table:
 
 def unnamed(index: int) -> str:
     return f"s{index + 1}"
-
-
-def connect(scratch: Path) -> "duckdb.DuckDBPyConnection":
-    import duckdb
-
-    return duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "threads": 1,
-            "temp_directory": str(scratch.parent),
-        }
-    )

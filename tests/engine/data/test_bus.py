@@ -11,16 +11,16 @@ from cantools.database.conversion import BaseConversion
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.data.bus import blf, text_logs
+from engine.data.bus import library_logs, text_logs
 from engine.data.bus.frames import EXTENDED
 from engine.data.bus.signals import physical_values, raw_values
 from tests.engine.data.helpers import DBC, column, entity, names, refusal, said, write
 
 READERS = {
     "log": text_logs.read_candump,
-    "asc": text_logs.read_asc,
-    "trc": text_logs.read_trc,
-    "blf": blf.read_blf,
+    "asc": lambda path: text_logs.read_asc(path, {}),
+    "trc": library_logs.read_trc,
+    "blf": library_logs.read_blf,
 }
 J1939 = """VERSION ""
 BO_ 2364540158 EEC1: 8 ECU
@@ -72,7 +72,7 @@ def test_decoding_equals_cantools(signal, payloads):
 @pytest.mark.parametrize("kind", READERS)
 def test_frames_equal_those_that_python_can_wrote(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(text_logs, "_BLOCK", 999)
-    monkeypatch.setattr(blf, "_BATCH_BYTES", 999)
+    monkeypatch.setattr(library_logs, "_BATCH", 99)
     rng, expected, path = np.random.default_rng(0), [], tmp_path / f"drive.{kind}"
     with can.BLFWriter(path, max_container_size=500) if kind == "blf" else can.Logger(path) as log:
         for index in range(400):
