@@ -20,8 +20,9 @@ from engine.data.files import head_of, open_text, suffix_of
 from engine.data.samples import Samples
 from engine.data.source import ReadOptions
 from engine.data.tables.binary import read_numpy, read_parquet
-from engine.data.tables.delimited import Text, read_delimited, read_listing
+from engine.data.tables.delimited import read_delimited, read_listing
 from engine.data.tables.haltech import read_haltech
+from engine.data.tables.lines import Text
 from engine.data.tables.roles import samples_of
 from engine.data.tables.table import Table
 from engine.data.tables.workbook import WORKBOOKS, read_sheet

@@ -18,7 +18,7 @@ from engine.data.names import clock_stem, is_named, split_unit, time_unit, words
 from engine.data.samples import DAY_S, Clock, Seconds
 from engine.data.source import ReadOptions
 from engine.data.tables.clock import holds_stamps, read_timeline, unknown_unit
-from engine.data.tables.delimited import Text
+from engine.data.tables.lines import Text
 from engine.data.tables.numbers import FLAGS, is_number
 from engine.data.tables.shape import Cells, split
 from engine.data.tables.stamps import is_stamp

@@ -6,7 +6,8 @@ import numpy as np
 
 from engine.data.model import Signal
 from engine.data.source import ReadOptions
-from engine.data.tables.delimited import Text, read_rows
+from engine.data.tables.delimited import read_rows
+from engine.data.tables.lines import Text
 from engine.data.tables.shape import Shape
 from engine.data.tables.table import Table
 from engine.text import count

@@ -205,16 +205,23 @@ def _names(above: dict[int, Cells], heading: int) -> Cells:
 
 def listing_shape(lines: Sequence[str], is_heading: Callable[[Cells], bool]) -> Shape | None:
     """For a table that is known by its heading, whatever the lines below it hold."""
-    for at, line in enumerate(lines):
-        for separator in _SEPARATORS:
-            names = split(re.sub(r"^# *", "", line), separator)
-            rows = [split(later, separator) for later in lines[at + 1 :] if later.strip()]
-            if is_heading(names) and rows and not is_heading(rows[0]) and max(map(len, rows)) > 1:
-                units = rows[0] if _is_unit_row(rows[0]) and not any(map(_is_value, rows[0])) else []
-                # A title may use the heading's words.
-                if not any(map(is_heading, rows[:_HEADING_ROWS])) or names in rows:
-                    return Shape(separator, at + 1, len(names), names, units, _decimal(rows, separator))
-    return None
+    headings = [
+        (at, separator, names)
+        for at, line in enumerate(lines[:_SAMPLE_ROWS])
+        for separator in _SEPARATORS
+        if separator in line
+        and is_heading(names := split(re.sub(r"^# *", "", line), separator))
+        and not any(map(_is_value, names))
+    ]
+    if not headings:
+        return None
+    # A title may use the heading's words, but has fewer cells, or is parted only by spaces.
+    at, separator, names = max(headings, key=lambda one: (one[1] != SPACES, len(_filled(one[2]))))
+    rows = [split(line, separator) for line in lines[at + 1 :] if line.strip()]
+    if not rows or (separator == SPACES and len(rows[0]) != len(names)):
+        return None
+    units = rows[0] if _is_unit_row(rows[0]) and not any(map(_is_value, rows[0])) else []
+    return Shape(separator, at + 1, len(names), names, units, _decimal(rows, separator))
 
 
 def find_shape(path: Path, lines: Sequence[str], separator: str | None = None) -> Shape:

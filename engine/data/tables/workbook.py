@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 
 from engine.data.files import open_binary
-from engine.data.tables.delimited import Text
+from engine.data.tables.lines import Text
 from store.errors import UserError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
