@@ -1,7 +1,6 @@
-"""The application: themes, help, the command palette and quitting. The work is in `Workbench`."""
+"""The application: themes, help, the command palette and quitting. The work is in `MainScreen`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,11 +10,11 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.screen import Screen
 
-from ecolad_tui import background, engine_command
-from ecolad_tui.asked import Asked, recall, remember
-from ecolad_tui.dialogs.asking import Confirm, Reader
-from ecolad_tui.look import DARK, LIGHT, key, lines, plain
-from ecolad_tui.workbench import Workbench
+from ecolad_tui import background, calls
+from ecolad_tui.dialogs.basic import Confirm, Reader
+from ecolad_tui.main_screen import MainScreen
+from ecolad_tui.remembered import recall, remember
+from ecolad_tui.theme import DARK, LIGHT, key, lines, plain
 from store.errors import UserError
 
 
@@ -46,35 +45,38 @@ class EcoladApp(App[UserError]):
         # Anything that moves on its own would take time from the timed passes.
         self.animation_level = "none"
         presets = presets or {}
-        asked, theme = self._remembered = recall(db)
-        if "threads" in presets and "ecu" not in presets and presets["threads"] != asked.threads:
-            asked = replace(asked, ecu=Asked.ecu)
+        form, theme = self._remembered = recall(db)
+        # A profile brings its own thread budget and host, which a flag for either would contradict.
+        if "ecu" in presets:
+            form = {**form, "threads": "", "host": ""}
+        elif any(presets.get(key, form.get(key)) != form.get(key) for key in ("threads", "host")):
+            form = {**form, "ecu": ""}
         for own in (DARK, LIGHT):
             self.register_theme(own)
         self.theme = LIGHT.name if theme == LIGHT.name else DARK.name
         insist = frozenset(() if demo else presets.keys() & {"dataset", "host"})
-        self.bench = Workbench(db, replace(asked, **presets), insist, demo, detectors)
+        self.main = MainScreen(db, {**form, **presets}, insist, demo, detectors)
 
     def get_default_screen(self) -> Screen[Any]:
-        return self.bench
+        return self.main
 
     def on_mount(self) -> None:
         # Not just on quitting: a terminal window is as often simply closed.
         self.set_interval(2, self._remember)
 
     def on_unmount(self) -> None:
-        for lane in background.LANES:
-            lane.drop_waiting()
-        engine_command.stop()
+        for queue in background.QUEUES:
+            queue.drop_waiting()
+        calls.cancel()
         self._remember()
 
     def _remember(self) -> None:
-        if self.bench.situation and (current := (self.bench.situation.asked, self.theme)) != self._remembered:
+        if self.main.state and (current := (self.main.state.form, self.theme)) != self._remembered:
             self._remembered = current
-            remember(self.bench.db, *current)
+            remember(self.main.db, *current)
 
     async def action_quit(self) -> None:
-        if not self.bench.launcher.active or self.screen.id == "quitting":
+        if not self.main.progress.active or self.screen.id == "quitting":
             self.exit()
             return
         question = (
@@ -88,7 +90,7 @@ class EcoladApp(App[UserError]):
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name
 
     def action_help(self) -> None:
-        panes = self.bench.focused.ancestors_with_self if self.bench.focused else []
+        panes = self.main.focused.ancestors_with_self if self.main.focused else []
         about = next((about for pane in panes if (about := getattr(pane, "HELP", None))), "")
         keys = (
             Content.assemble(plain(f"{self.get_key_display(binding):>6}  ", "bold $primary"), plain(summary))
@@ -97,7 +99,7 @@ class EcoladApp(App[UserError]):
         self.push_screen(Reader("Help", lines(plain(about), plain("\nKeys", "bold"), *keys)))
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        if screen is self.bench:
+        if screen is self.main:
             for summary, (node, binding) in self._commands().items():
                 action = partial(self.run_action, binding.action, node)
                 yield SystemCommand(summary, f"Key: {self.get_key_display(binding)}", action)
@@ -105,7 +107,7 @@ class EcoladApp(App[UserError]):
     def _commands(self) -> dict[str, tuple[Any, Binding]]:
         """What can be done now, by its summary: the focused pane's own keys first."""
         commands: dict[str, tuple[Any, Binding]] = {}
-        for node, binding, enabled, _ in self.bench.active_bindings.values():
+        for node, binding, enabled, _ in self.main.active_bindings.values():
             if enabled and binding.tooltip:
                 commands.setdefault(binding.tooltip, (node, binding))
         return commands

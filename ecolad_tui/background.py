@@ -1,7 +1,7 @@
 """Work off the interface's thread. A job never touches a widget: its outcome is posted as a message.
 
 Textual's thread workers cannot be stopped and are waited for on exit, so one would start for every key
-press, and a locked store would hold up quitting. A lane runs only the newest job of each kind.
+press, and a locked store would hold up quitting. A queue runs only the newest job of each kind.
 """
 
 import threading
@@ -32,7 +32,7 @@ def _crash(error: Exception) -> None:
     raise error
 
 
-class Lane:
+class JobQueue:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._waiting: dict[object, Callable[[], None]] = {}
@@ -75,14 +75,14 @@ class Lane:
             run()
 
 
-THINKING = Lane()
+COMPUTE = JobQueue()
 """For what is in memory. It never waits for a lock."""
-READING = Lane()
+FILES = JobQueue()
 """For the store's file."""
-COMMANDS = Lane()
-"""For `engine` subprocesses that end on their own."""
-LANES = (THINKING, READING, COMMANDS)
+CALLS = JobQueue()
+"""For calls in other processes that end on their own."""
+QUEUES = (COMPUTE, FILES, CALLS)
 
 
 def busy() -> bool:
-    return any(lane.busy for lane in LANES)
+    return any(queue.busy for queue in QUEUES)

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ecolad_tui.asked import Asked
 from engine.cli.main import BAD_INPUT, Parser
+from engine.results.profiles import ecu_of
+from engine.selection.form import OPTIONS, form_of, parse_question
 from engine.text import printable
 from store.errors import UserError
 
@@ -19,28 +20,19 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         allow_abbrev=False,
     )
     parser.add_argument("--db", default="runs.duckdb", metavar="FILE", help="default: runs.duckdb")
-    parser.add_argument("--tau", help="the target, as a rate (500, 50k) or a period (2ms)")
-    parser.add_argument("--threads", metavar="N", help="the thread budget")
-    parser.add_argument("--dataset", metavar="NAME", help="the dataset to open")
-    parser.add_argument("--host", metavar="NAME", help="any unique part of the name of the measuring host")
-    parser.add_argument("--mode", choices=("stream", "batch"), help="batch judges by throughput alone")
-    parser.add_argument("--ecu", metavar="FILE", help="project the timings onto this ECU profile")
+    for option in OPTIONS.values():
+        parser.add_argument(option.flag, metavar=option.metavar, help=option.help)
     parser.add_argument("--demo", action="store_true", help="evaluate the synthetic demo vehicle at once")
     return parser.parse_args(argv)
 
 
 def _presets(args: argparse.Namespace) -> dict[str, str]:
-    names = ("tau", "threads", "dataset", "host", "mode", "ecu")
-    presets = {name: value for name in names if (value := getattr(args, name)) is not None}
+    presets = form_of({key: getattr(args, key) for key in OPTIONS})
     if args.demo and presets.setdefault("dataset", "demo") != "demo":
         raise UserError("--demo opens the dataset demo.", "Leave --dataset out.")
-    if presets.keys() & {"tau", "threads", "ecu"}:
-        from ecolad_tui.posing import pose, with_ecu
-
-        if args.ecu:
-            asked = with_ecu(Asked(), str(Path(args.ecu).absolute()))
-            presets = {"threads": asked.threads} | presets | {"ecu": asked.ecu}
-        pose(Asked(**presets))
+    if args.ecu:
+        presets["ecu"] = str(Path(args.ecu).absolute())
+    parse_question(presets, ecu_of(presets))
     return presets
 
 

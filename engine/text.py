@@ -81,3 +81,12 @@ def roughly(seconds: float) -> str:
     if seconds < 90:
         return f"{math.ceil(seconds)} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def clock(seconds: float) -> str:
+    """A time into a recording, as in 7.25 s, 13:32.4 or 1:02:07."""
+    if abs(seconds) < 60:
+        return f"{number(seconds)} s"
+    minutes, rest = divmod(round(seconds, 1), 60)
+    within = f"{rest:04.1f}".removesuffix(".0")
+    return f"{minutes:.0f}:{within}" if minutes < 60 else f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{within}"

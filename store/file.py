@@ -8,6 +8,7 @@ from importlib import resources
 from pathlib import Path
 
 import duckdb
+import msgspec
 from filelock import FileLock, Timeout
 
 from store.blobs import Blobs
@@ -17,6 +18,8 @@ from store.sql import Connection, column, in_memory, literal
 MIGRATIONS = sorted((resources.files("store") / "migrations").iterdir(), key=lambda script: script.name)
 _OLDEST_READER = "v1.4.0"
 _QUEUE_S = 120
+# A damaged file can fail in DuckDB's parser, binder or storage, or give rows that are not records.
+_DAMAGE = (duckdb.Error, msgspec.MsgspecError, UnicodeError)
 
 
 class StoreBusy(StoreError):
@@ -30,6 +33,7 @@ class StoreFile:
         self.path = Path(path).expanduser().resolve()
         self.patience_s = patience_s
         self.blobs = Blobs(self._beside(".files"))
+        self._was_there = False
 
     def exists(self) -> bool:
         return self.path.exists() and (self.path.is_dir() or self.path.stat().st_size > 0)
@@ -55,8 +59,7 @@ class StoreFile:
     @contextmanager
     def reading(self, connection: Connection | None = None) -> Iterator[Connection]:
         """The file as the default database of `connection`, or of a new one."""
-        if not self.exists():
-            raise StoreError(f"There is no store at {self.path}.", "Start with `engine run`, or give --db.")
+        self._check_present()
         with ExitStack() as stack:
             stack.enter_context(self._locked())
             connection = connection or stack.enter_context(closing(in_memory()))
@@ -64,44 +67,67 @@ class StoreFile:
                 if self._version(connection) == len(MIGRATIONS):
                     yield connection
                     return
-            self.check_writable()
+                if not all(os.access(path, os.W_OK) for path in (self.path, self.path.parent)):
+                    # An archived store is upgraded in memory, each time that it is read.
+                    stack.callback(connection.execute, "USE memory; DETACH upgraded")
+                    connection.execute("ATTACH ':memory:' AS upgraded; COPY FROM DATABASE file TO upgraded")
+                    connection.execute("USE upgraded")
+                    _migrate(connection, self._version(connection))
+                    yield connection
+                    return
             with self._attached(connection, self.path, "READ_WRITE"):
                 _migrate(connection, self._version(connection))
                 yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """One transaction. The store is created, or brought up to date, first."""
+        """One transaction, on a store that is there. It is brought up to date first."""
+        self._check_present()
         self.check_writable()
         with self._locked(), closing(in_memory()) as connection:
-            if not self.exists():
-                self._create(connection)
+            self._check_present()
             with self._attached(connection, self.path, "READ_WRITE"):
                 _migrate(connection, self._version(connection))
                 with _transaction(connection):
                     yield connection
 
+    def create(self) -> None:
+        """Unless it is there. Built aside and then renamed, so that a kill leaves a whole store or none."""
+        self.check_writable()
+        partial = self._beside(".partial")
+        with self._locked(), closing(in_memory()) as connection:
+            if self.exists():
+                return
+            for stale in (partial, self._beside(".partial.wal"), self._beside(".wal")):
+                stale.unlink(missing_ok=True)
+            with self._attached(connection, partial, f"STORAGE_VERSION '{_OLDEST_READER}'"):
+                connection.execute("CREATE TABLE ecolad_schema AS SELECT 0 AS version")
+                _migrate(connection, 0)
+                connection.execute("CHECKPOINT")
+            partial.replace(self.path)
+
+    def _check_present(self) -> None:
+        if not self.exists():
+            raise StoreError(
+                f"There is no store at {self.path}" + (" any more." if self._was_there else "."),
+                f"If it was moved, move {self.blobs.folder.name} with it and give its new place as --db."
+                if self._was_there
+                else "Start with `engine run`, or give --db.",
+            )
+        self._was_there = True
+
     def _beside(self, suffix: str) -> Path:
         return self.path.with_name(self.path.name + suffix)
 
-    def _create(self, connection: Connection) -> None:
-        """Built aside and then renamed, so that a kill leaves either a whole store or none."""
-        partial = self._beside(".partial")
-        for stale in (partial, self._beside(".partial.wal"), self._beside(".wal")):
-            stale.unlink(missing_ok=True)
-        with self._attached(connection, partial, f"STORAGE_VERSION '{_OLDEST_READER}'"):
-            connection.execute("CREATE TABLE ecolad_schema AS SELECT 0 AS version")
-            _migrate(connection, 0)
-            connection.execute("CHECKPOINT")
-        partial.replace(self.path)
-
     def _version(self, connection: Connection) -> int:
         try:
-            version: int = column(connection, "SELECT max(version) FROM ecolad_schema")[0]
+            version = column(connection, "SELECT max(version) FROM ecolad_schema")[0]
         except duckdb.CatalogException:
             raise StoreError(
                 f"{self.path} is a DuckDB file, but not an ecolad store.", "Give another --db."
             ) from None
+        if not isinstance(version, int) or version < 0:
+            raise self._explain(ValueError("it has no format number"))
         if version > len(MIGRATIONS):
             raise StoreError(
                 f"{self.path} is from a newer ecolad (format {version}; this one reads {len(MIGRATIONS)}).",
@@ -132,7 +158,7 @@ class StoreFile:
             try:
                 connection.execute(f"ATTACH {literal(path)} AS file (TYPE duckdb, {option}); USE file")
                 break
-            except duckdb.Error as error:
+            except _DAMAGE as error:
                 explained = self._explain(error)
                 if not isinstance(explained, StoreBusy) or time.monotonic() > deadline:
                     raise explained from error
@@ -142,7 +168,7 @@ class StoreFile:
                 yield
             finally:
                 connection.execute("USE memory; DETACH file")
-        except (duckdb.OperationalError, duckdb.FatalException, duckdb.InternalError) as error:
+        except _DAMAGE as error:
             raise self._explain(error) from error
 
     def _explain(self, error: Exception) -> StoreError:
@@ -174,7 +200,10 @@ def _transaction(connection: Connection) -> Iterator[None]:
 
 
 def _migrate(connection: Connection, version: int) -> None:
-    for number, script in enumerate(MIGRATIONS[version:], version + 1):
-        with _transaction(connection):
+    """In one transaction, so that an interrupted upgrade leaves the store as it was."""
+    if version == len(MIGRATIONS):
+        return
+    with _transaction(connection):
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
             connection.execute(script.read_text(encoding="utf-8"))
             connection.execute(f"UPDATE ecolad_schema SET version = {number}")

@@ -1,5 +1,6 @@
-"""An in-memory copy of the current runs, which selection queries without touching the file."""
+"""An in-memory copy of the current runs, which is queried without touching the file."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,22 +9,41 @@ from numpy.typing import NDArray
 from store.file import StoreFile
 from store.reader import Catalogue, read_catalogue
 from store.records import Status
-from store.sql import Connection, fetch, in_memory
+from store.sql import Connection, as_json, fetch, in_memory
+
+Columns = dict[str, NDArray[Any]]
 
 _CONFIG = "detector, overrides, scale, runtime, threads, device"
 _COPY = """
     CREATE TABLE memory.runs AS
-    SELECT runs.* EXCLUDE (entity_hash, params, changes, fit_key, fitted, blobs), position
-    FROM current_runs AS runs JOIN entities USING (dataset, entity_hash)
+    SELECT runs.* EXCLUDE (entity_hash, params, changes, fit_id, evaluation_id, validation_id, cost_id), position
+    FROM run_figures AS runs JOIN entities USING (dataset, entity_hash)
 """
 _NUMBERED = f"""
     WITH chosen AS NOT MATERIALIZED (FROM runs WHERE dataset = $1 AND host = $2),
     configs AS (
         SELECT *, row_number() OVER (ORDER BY {_CONFIG}) - 1 AS config
-        FROM (SELECT {_CONFIG}, max(tier) AS tier, max(version) AS version FROM chosen GROUP BY ALL)
+        FROM (SELECT {_CONFIG}, max(tier) AS tier FROM chosen GROUP BY ALL)
     ),
     numbered AS NOT MATERIALIZED (FROM chosen JOIN configs USING ({_CONFIG}))
 """
+_MEANS = ("wps", "e2e_wps", "latency_p99_us", "model_bytes", "memory_bytes", "delay", "fit_s")
+_CHANCE = {"auc_pr": "anomaly_rate", "auc_roc": "0.5", "vus_pr": "anomaly_rate", "vus_roc": "0.5"}
+# A seed that failed counts at chance, or a detector that collapses now and then would look flawless.
+_QUALITY = {
+    name: f"if(status = 'failed' AND anomaly_rate > 0, {sql}, {name})" for name, sql in _CHANCE.items()
+}
+_FIGURES = (
+    {name: f"avg({name}) FILTER (status = 'ok')" for name in _MEANS}
+    | {name: f"avg({sql})" for name, sql in _QUALITY.items()}
+    | {f"{name}_spread": f"stddev_samp({sql})" for name, sql in _QUALITY.items()}
+    | {"seeds": "count(*) FILTER (status = 'ok')", "failures": "count(*) FILTER (status = 'failed')"}
+    | {"noisy": "bool_or(noisy)", "fit_threads": "max(fit_threads)", "work_s": "avg(fit_s + infer_s)"}
+    | {"evaluation_version": "min(evaluation_version)"}
+)
+_ALARM_FIGURES = (
+    "caught", "named", "rows_to_detect", "false_alarms", "flagged_rows", "healthy_rows", "held_out_rows",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -35,26 +55,20 @@ class ConfigRecord:
     threads: int
     device: str
     tier: str
-    version: str
 
 
 @dataclass(frozen=True)
-class RunSummary:
+class RunSummary(ConfigRecord):
     run_id: str
     entity: str
-    detector: str
-    overrides: str
-    scale: float
-    runtime: str
-    threads: int
-    device: str
-    tier: str
     seed: int
     status: Status
     reason: str | None
     auc_pr: float | None
     wps: float | None
     latency_p99_us: float | None
+    noisy: bool | None
+    evaluation_version: int | None
 
 
 @dataclass(frozen=True)
@@ -64,31 +78,71 @@ class HostRecord:
 
 
 class Snapshot:
-    """The store at one moment. It never changes, so threads may share it."""
+    """The store at one moment. It never changes, so threads may share it.
 
-    def __init__(self, file: StoreFile) -> None:
+    It leaves out the runs for which `is_outdated(detector, version)` holds.
+    """
+
+    def __init__(self, file: StoreFile, is_outdated: Callable[[str, str], bool]) -> None:
         self.file = file
         self._memory = in_memory()
         with file.reading(self._memory) as connection:
             self.catalogue: Catalogue = read_catalogue(connection)
             connection.execute(_COPY)
+        versions = self._memory.execute("SELECT DISTINCT detector, version FROM runs").fetchall()
+        self._memory.execute("CREATE TABLE outdated AS FROM runs LIMIT 0")
+        for pair in (pair for pair in versions if is_outdated(*pair)):
+            where = "FROM runs WHERE detector = ? AND version = ?"
+            self._memory.execute(f"INSERT INTO outdated {where}", pair).execute(f"DELETE {where}", pair)
 
     def hosts(self, dataset: str) -> list[HostRecord]:
-        query = "SELECT DISTINCT host, cores FROM runs WHERE dataset = ? ORDER BY host"
+        query = """SELECT DISTINCT host, cores FROM (FROM runs UNION ALL FROM outdated)
+            WHERE dataset = ? ORDER BY host"""
         return fetch(self._cursor(), HostRecord, query, dataset)
 
+    def outdated(self, dataset: str, host: str) -> list[ConfigRecord]:
+        query = f"SELECT DISTINCT {_CONFIG}, tier FROM outdated WHERE dataset = ? AND host = ? ORDER BY ALL"
+        return fetch(self._cursor(), ConfigRecord, query, dataset, host)
+
     def configs(self, dataset: str, host: str) -> list[ConfigRecord]:
-        """In the order that `config` counts in `aggregate`, which keeps each detector's together."""
+        """In the order that `config` counts in the other queries, which keeps each detector's together."""
         return fetch(self._cursor(), ConfigRecord, f"{_NUMBERED} FROM configs ORDER BY config", dataset, host)
 
-    def aggregate(self, dataset: str, host: str, columns: dict[str, str]) -> dict[str, NDArray[Any]]:
-        """`config`, `position` and the named SQL aggregates, per configuration and entity. NULL is NaN."""
-        listed = ", ".join(f"coalesce(({sql})::DOUBLE, 'NaN') AS {name}" for name, sql in columns.items())
-        query = f"{_NUMBERED} SELECT config, position, {listed} FROM numbered GROUP BY config, position"
-        arrays: dict[str, Any] = self._cursor().execute(query, [dataset, host]).fetchnumpy()
-        return arrays
+    def figures(self, dataset: str, host: str) -> Columns:
+        """Per `config` and entity `position`, the figures with seeds averaged, NaN for NULL.
 
-    def event_auc_pr(self, dataset: str, host: str) -> list[tuple[int, int, list[list[float]]]]:
+        `run_id` is that of the good run with the lowest seed, or empty.
+        """
+        listed = ", ".join(f"coalesce(({sql})::DOUBLE, 'NaN') AS {name}" for name, sql in _FIGURES.items())
+        first = "coalesce(arg_min(run_id, seed) FILTER (status = 'ok'), '') AS run_id"
+        query = (
+            f"{_NUMBERED} SELECT config, position, {first}, {listed} FROM numbered GROUP BY config, position"
+        )
+        return self._columns(query, dataset, host)
+
+    def alarms(self, dataset: str, host: str, rate: float | None, budgets: Sequence[float]) -> Columns:
+        """Per `config` and entity `position`, the alarms of the good run with the lowest seed, which ships.
+
+        They are those for the `rate`, or else for the entity's budget in false alarms per row.
+        """
+        chosen = (
+            "coalesce(list_filter(curve, lambda point: point.budget <= wanted)[-1], curve[1])"
+            if rate is None
+            else "list_filter(alarms, lambda point: point.rate = wanted)[1]"
+        )
+        listed = ", ".join(f"coalesce(point.{name}::DOUBLE, 'NaN') AS {name}" for name in _ALARM_FIGURES)
+        query = f"""{_NUMBERED},
+            asked AS (
+                SELECT unnest(list) AS wanted, generate_subscripts(list, 1) - 1 AS position
+                FROM (SELECT $3::JSON::DOUBLE[] AS list)
+            )
+            SELECT config, position, {listed} FROM (
+                SELECT config, position, seed, {chosen} AS point
+                FROM numbered JOIN asked USING (position) WHERE status = 'ok'
+            ) QUALIFY seed = min(seed) OVER (PARTITION BY config, position)"""
+        return self._columns(query, dataset, host, as_json([b if rate is None else rate for b in budgets]))
+
+    def event_auc_pr(self, dataset: str, host: str) -> list[tuple[int, int, list[list[float] | None]]]:
         """(config, position, each seed's values per event). A seed that failed has none."""
         query = f"""{_NUMBERED} SELECT config, position, list(event_auc_pr) FROM numbered
             WHERE status != 'skipped' GROUP BY ALL"""
@@ -112,7 +166,7 @@ class Snapshot:
     ) -> list[RunSummary]:
         """The runs whose columns equal the keyword arguments: failures first, then in entity order."""
         where = "".join(f" AND {name} = ?" for name in equal)
-        query = f"""SELECT {", ".join(RunSummary.__annotations__)} FROM runs
+        query = f"""SELECT {", ".join(RunSummary.__dataclass_fields__)} FROM runs
             WHERE dataset = ? AND host = ?{where}
             ORDER BY status != 'failed', status = 'ok', position, {_CONFIG}, seed LIMIT ? OFFSET ?"""
         return fetch(self._cursor(), RunSummary, query, dataset, host, *equal.values(), limit, offset)
@@ -121,6 +175,10 @@ class Snapshot:
         query = "SELECT status, count(*) FROM runs WHERE dataset = ? AND host = ? GROUP BY status"
         counts = dict(self._cursor().execute(query, [dataset, host]).fetchall())
         return {status: counts.get(status, 0) for status in Status}
+
+    def _columns(self, query: str, *values: object) -> Columns:
+        arrays: dict[str, Any] = self._cursor().execute(query, values).fetchnumpy()
+        return arrays
 
     def _cursor(self) -> Connection:
         return self._memory.cursor()

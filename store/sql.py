@@ -1,6 +1,6 @@
 """Moves typed records in and out of DuckDB. Values always travel as bound parameters."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any, TypeVar
 
 import duckdb
@@ -8,6 +8,8 @@ import msgspec
 
 Connection = duckdb.DuckDBPyConnection
 Record = TypeVar("Record")
+AMONG = "IN (SELECT unnest(?::JSON::VARCHAR[]))"
+"""Takes a list of texts as JSON, which binds many times faster than a list."""
 
 
 def in_memory() -> Connection:
@@ -32,13 +34,13 @@ def column(connection: Connection, query: str, *values: Any) -> list[Any]:
     return [row[0] for row in connection.execute(query, values).fetchall()]
 
 
-def insert(connection: Connection, table: str, records: Sequence[object]) -> None:
+def insert(connection: Connection, table: str, records: Collection[object]) -> None:
     """All records in one statement, by way of JSON, which also turns a NaN into NULL."""
     if records:
         types = {name: kind for name, kind, *_ in connection.execute(f"DESCRIBE {table}").fetchall()}
         shape = literal(as_json([types]))
         rows = f"SELECT unnest(from_json_strict(?, {shape})) AS record"
-        connection.execute(f"INSERT INTO {table} SELECT record.* FROM ({rows})", [as_json(records)])
+        connection.execute(f"INSERT INTO {table} SELECT record.* FROM ({rows})", [as_json(list(records))])
 
 
 def as_json(value: object) -> str:

@@ -1,14 +1,25 @@
 """Every statement that changes a store. Each function is one transaction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from store.errors import StoreError
 from store.file import StoreFile
-from store.records import AuditEvent, DatasetRecord, EntityRecord, Run, Status
-from store.sql import column, insert
+from store.records import AuditEvent, DatasetRecord, EntityRecord, Records, Run
+from store.sql import AMONG, as_json, column, insert
 
 _BLOBS = """
-    SELECT unnest(map_values(blobs)) FROM runs WHERE (dataset = $1) = $2
-    UNION SELECT unnest([train_blob, test_blob]) FROM entities WHERE (dataset = $1) = $2
+    SELECT unnest(map_values(blobs)) FROM (
+        SELECT blobs FROM fits UNION ALL SELECT blobs FROM artifacts UNION ALL SELECT blobs FROM evaluations
+    )
+    UNION SELECT unnest([train_blob, test_blob, validation_blob, healthy_blob, times_blob]) FROM entities
+"""
+_DROP_UNUSED = """
+    DELETE FROM fits WHERE NOT EXISTS (FROM runs WHERE runs.fit_id = fits.fit_id);
+    DELETE FROM artifacts WHERE NOT EXISTS (FROM runs WHERE runs.artifact_id = artifacts.artifact_id);
+    DELETE FROM costs WHERE NOT EXISTS (FROM runs WHERE runs.artifact_id = costs.artifact_id);
+    DELETE FROM evaluations WHERE evaluation_id NOT IN (
+        SELECT id FROM (SELECT unnest([evaluation_id, validation_id]) AS id FROM runs) WHERE id IS NOT NULL
+    );
 """
 
 
@@ -44,31 +55,58 @@ def put_versions(file: StoreFile, dataset: str, host: str, versions: Mapping[str
         insert(connection, "audit", [AuditEvent(dataset, None, "superseded", detail) for detail in details])
 
 
-def add_run(file: StoreFile, run: Run, events: Sequence[AuditEvent]) -> bool:
-    """Stores a run once. Only a failed run is ever replaced; otherwise the first stays, and this is False."""
+def add_runs(
+    file: StoreFile,
+    runs: Sequence[Run],
+    records: Records,
+    events: Sequence[AuditEvent],
+    renewed: Collection[str],
+) -> None:
+    """Stores runs of one dataset with their records.
+
+    Only a failed run is replaced, or one that is being `renewed`; otherwise the first stays. A new cost
+    becomes that of every run of its artifact on its target.
+    """
     with file.writing() as connection:
-        stored = column(connection, "SELECT status FROM runs WHERE run_id = ?", run.run_id)
-        if stored and stored[0] != Status.FAILED:
-            return False
-        if stored:
-            connection.execute("DELETE FROM runs WHERE run_id = ?", [run.run_id])
-        insert(connection, "runs", [run])
+        dataset = runs[0].dataset
+        if not column(connection, "SELECT 1 FROM datasets WHERE name = ?", dataset):
+            raise StoreError(
+                f"{file.path} no longer has the dataset {dataset!r}.",
+                "It was forgotten, or the store was replaced, during the run.",
+            )
+        query = f"SELECT run_id FROM runs WHERE status != 'failed' AND run_id {AMONG}"
+        kept = set(column(connection, query, as_json([run.run_id for run in runs]))) - set(renewed)
+        if not (new := {run.run_id: run for run in runs if run.run_id not in kept}):
+            return
+        for name, by_id in {**vars(records), "runs": new}.items():
+            if by_id:
+                connection.execute(f"DELETE FROM {name} WHERE {name[:-1]}_id {AMONG}", [as_json(list(by_id))])
+                insert(connection, name, by_id.values())
+        for cost in records.costs.values():
+            connection.execute(
+                "UPDATE runs SET cost_id = $1 WHERE (artifact_id, host, threads) = ($2, $3, $4) AND cost_id != $1",
+                [cost.cost_id, cost.artifact_id, cost.target, cost.threads],
+            )
+        insert(connection, "audit", [event for event in events if event.run_id not in kept])
+
+
+def log(file: StoreFile, events: Sequence[AuditEvent]) -> None:
+    with file.writing() as connection:
         insert(connection, "audit", events)
-    return True
 
 
 def forget(file: StoreFile, dataset: str) -> int:
-    """Removes a dataset, its runs and the files that only they use. Its audit events stay."""
+    """Removes a dataset, its runs, and every file that nothing else uses. Its audit events stay."""
     with file.writing() as connection:
-        connection.execute("DELETE FROM datasets WHERE name = ?", [dataset])
-        unused = set(column(connection, _BLOBS, dataset, True)) - set(
-            column(connection, _BLOBS, dataset, False)
-        )
+        before = set(column(connection, _BLOBS))
         removed: int = column(connection, "DELETE FROM runs WHERE dataset = ?", dataset)[0]
+        connection.execute("DELETE FROM datasets WHERE name = ?", [dataset])
         connection.execute("DELETE FROM entities WHERE dataset = ?", [dataset])
         connection.execute("DELETE FROM detector_versions WHERE dataset = ?", [dataset])
-        insert(
-            connection, "audit", [AuditEvent(dataset, None, "forgotten", f"{dataset}, with {removed} runs")]
-        )
-    file.blobs.remove(unused)
+        connection.execute(_DROP_UNUSED)
+        detail = f"{dataset}, with {removed} runs"
+        insert(connection, "audit", [AuditEvent(dataset, None, "forgotten", detail)])
+        (born,) = column(connection, "SELECT epoch(min(logged_at)) FROM audit")
+        # Before the commit: if this is cut short the dataset is still listed, and can be forgotten again.
+        file.blobs.remove_unused(set(column(connection, _BLOBS)), before, born)
     return removed

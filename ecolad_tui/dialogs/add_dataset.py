@@ -1,6 +1,5 @@
 """How to read a recording, with a preview of what that gives."""
 
-import json
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,18 +10,19 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.timer import Timer
-from textual.widgets import Button, Checkbox, Input, Static
+from textual.widgets import Button, Checkbox, Input, Select, Static
 
-from ecolad_tui import engine_command
-from ecolad_tui.background import COMMANDS
-from ecolad_tui.dialogs.asking import Dialog, entry, labelled
+from ecolad_tui import calls
+from ecolad_tui.background import CALLS
+from ecolad_tui.dialogs.basic import Dialog, entry, labelled
 from ecolad_tui.dialogs.files import FilePicker
-from ecolad_tui.look import MUTED, lines, plain
+from ecolad_tui.theme import MUTED, lines, plain
 from engine import text
-from engine.cli.main import Parser
-from engine.cli.reading import add_reading_arguments, reading_keywords
+from engine.api.calls import Inspect
 from engine.data.options import read_options, source_of
-from engine.data.source import Source
+from engine.data.source import Fit, LabelOrigin, Source
+from engine.data.summary import DatasetSummary
+from engine.selection.quantities import parse_number
 from store.errors import UserError
 
 _FILES = {
@@ -37,6 +37,11 @@ _WORDS = {
     "rate": ("Rate, Hz", "fastest signal"),
     "signals": ("Signals", "all; or WS_*,RPM"),
     "exclude": ("Exclude", "none"),
+}
+_FITS = {
+    Fit.PER_ENTITY: "a model per entity",
+    Fit.POOLED: "one model for all",
+    Fit.FLEET: "a fleet: unseen drives",
 }
 _BUS_LOGS = (".blf", ".asc", ".trc", ".log", ".candump")
 
@@ -59,11 +64,11 @@ class AddDataset(Dialog[Addition]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+r", "accept", "Evaluate")]
     AUTO_FOCUS = "#accept"
 
-    def __init__(self, path: Path, existing: list[str]) -> None:
+    def __init__(self, db: Path, path: Path, existing: list[str]) -> None:
         super().__init__()
-        self._path, self._existing = path, existing
-        self._read: tuple[list[str], dict[str, Any]] | None = None
-        self._requested: list[str] | None = None
+        self._db, self._path, self._existing = db, path, existing
+        self._read: tuple[Source, DatasetSummary] | None = None
+        self._requested: Source | None = None
         self._timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
@@ -77,8 +82,12 @@ class AddDataset(Dialog[Addition]):
                     yield labelled(name, entry(value, hint, id=flag), browse)
                 for flag, (name, hint) in _WORDS.items():
                     yield labelled(name, entry("", hint, id=flag))
+                with Horizontal(classes="entry"):
+                    yield Static("Fit", classes="name")
+                    yield Select(
+                        [(label, fit) for fit, label in _FITS.items()], allow_blank=False, compact=True
+                    )
                 yield Switchbox("Inject faults (it has no labels)", id="inject", compact=True)
-                yield Switchbox("Fit one model for all entities", id="pooled", compact=True)
                 yield self.buttons("Evaluate")
             with VerticalScroll(id="preview"):
                 yield Static()
@@ -88,7 +97,7 @@ class AddDataset(Dialog[Addition]):
         self._inspect()
 
     def on_unmount(self) -> None:
-        engine_command.stop("inspect")
+        calls.cancel(Inspect)
 
     def on_input_changed(self) -> None:
         if self._timer:
@@ -96,6 +105,9 @@ class AddDataset(Dialog[Addition]):
         self._timer = self.set_timer(0.6, self._inspect)
 
     def on_checkbox_changed(self) -> None:
+        self._inspect()
+
+    def on_select_changed(self) -> None:
         self._inspect()
 
     def action_browse(self, flag: str) -> None:
@@ -109,45 +121,49 @@ class AddDataset(Dialog[Addition]):
         self.app.push_screen(FilePicker(_FILES[flag][0], self._path.parent, suffix, flag == "train"), chosen)
 
     def action_accept(self) -> None:
-        if not self._read or self._read[0] != self._flags():
+        if not self._read or self._read[0] != self._source():
             self.notify("The recording has not been read with these options. See the preview.", timeout=3)
             return
-        parser = Parser()
-        add_reading_arguments(parser)
-        source = source_of(
-            str(self._path), read_options(**reading_keywords(parser.parse_args(self._read[0])))
-        )
-        self.dismiss(Addition(source, self._value("name") or self._read[1]["dataset"]))
+        source, summary = self._read
+        self.dismiss(Addition(source, self._value("name") or summary.dataset))
 
-    def _value(self, flag: str) -> str:
-        return self.query_one(f"#{flag}", Input).value.strip()
+    def _value(self, field: str) -> str:
+        return self.query_one(f"#{field}", Input).value.strip()
 
-    def _flags(self) -> list[str]:
-        flags = [
-            f"--{flag}={value}" for flag in _FILES | _WORDS if flag != "name" and (value := self._value(flag))
-        ]
-        switches = {"inject": "--inject", "pooled": "--fit=pooled"}
-        return flags + [flag for box, flag in switches.items() if self.query_one(f"#{box}", Checkbox).value]
+    def _source(self) -> Source | UserError:
+        typed: Any = {field: self._value(field) or None for field in _FILES | _WORDS if field != "name"}
+        try:
+            typed["rate"] = typed["rate"] and parse_number(typed["rate"], "The rate")
+            typed |= {
+                "inject": self.query_one("#inject", Checkbox).value,
+                "fit": self.query_one(Select).value,
+            }
+            return source_of(self._path, read_options(**typed))
+        except UserError as error:
+            return error
 
     def _inspect(self) -> None:
-        flags = self._flags()
-        if flags != self._requested:
-            self._requested, self._read = flags, None
+        source = self._source()
+        if isinstance(source, UserError):
+            self._requested = self._read = None
+            self._say(plain(source, "$error"))
+        elif source != self._requested:
+            self._requested, self._read = source, None
             self._say(plain("Reading…", MUTED))
-            engine_command.stop("inspect")
-            COMMANDS.submit(self, partial(_inspect, self._path, flags), self._inspected)
+            calls.cancel(Inspect)
+            CALLS.submit(self, partial(_inspect, self._db, source), self._inspected)
         elif self._read:
             self._inspected(self._read)
 
-    def _inspected(self, outcome: tuple[list[str], dict[str, Any] | UserError]) -> None:
-        flags, found = outcome
-        if flags != self._requested:
+    def _inspected(self, outcome: tuple[Source, DatasetSummary | UserError]) -> None:
+        source, found = outcome
+        if source != self._requested:
             return
         if isinstance(found, UserError):
             self._say(plain(found, "$error"))
             return
-        self._read = flags, found
-        name = self._value("name") or found["dataset"]
+        self._read = source, found
+        name = self._value("name") or found.dataset
         taken = f"The store has a dataset {name}: this replaces it, unless you give another name.\n"
         self._say(lines(*[plain(taken, "$warning")] * (name in self._existing), _preview(found)))
 
@@ -155,35 +171,32 @@ class AddDataset(Dialog[Addition]):
         self.query_one("#preview Static", Static).update(content)
 
 
-def _inspect(path: Path, flags: list[str]) -> tuple[list[str], dict[str, Any] | UserError]:
+def _inspect(db: Path, source: Source) -> tuple[Source, DatasetSummary | UserError]:
     try:
-        return flags, json.loads(engine_command.run("inspect", str(path), "--json", *flags))
+        return source, calls.make(db, Inspect(source))
     except UserError as error:
-        return flags, error
+        return source, error
 
 
-def _preview(found: dict[str, Any]) -> Content:
-    entities, first = found["entities"], found["entities"][0]
-    rows, faults = (sum(entity[key] or 0 for entity in entities) for key in ("rows", "events"))
-    size = f"{text.count(len(first['signals']), 'signal')}, {text.count(rows, 'row')}"
-    size += f" at {text.number(first['rate_hz'])} Hz" if first["rate_hz"] else ""
+def _preview(found: DatasetSummary) -> Content:
+    entities, first = found.entities, found.entities[0]
+    rows, faults = sum(entity.rows for entity in entities), sum(entity.events or 0 for entity in entities)
+    size = f"{text.count(len(first.signals), 'signal')}, {text.count(rows, 'row')}"
+    size += f" at {text.number(first.rate_hz)} Hz" if first.rate_hz else ""
     size += f", {len(entities)} entities" if len(entities) > 1 else ""
-    origin = {"given": "labelled"}.get(found["label_origin"], found["label_origin"])
-    if origin == "none":
+    if found.label_origin is LabelOrigin.NONE:
         labels = plain(
             "No labels, so only speed can be judged. Inject faults to rank by quality.", "$warning"
         )
     else:
+        origin = "labelled" if found.label_origin is LabelOrigin.GIVEN else found.label_origin
         labels = plain(text.count(faults, f"{origin} fault"), "$success")
-    signals = [
-        plain(signal["name"]) + plain(f" {signal['unit']}".rstrip(), MUTED) for signal in first["signals"]
-    ]
-    of_first = f" of {first['name']}" if len(entities) > 1 else ""
+    of_first = f" of {first.name}" if len(entities) > 1 else ""
     return lines(
         plain(size, "bold"),
         labels,
         plain(f"\nNotes{of_first}", "bold $primary"),
-        *(plain(f"· {note}") for note in first["notes"]),
+        *(plain(f"· {note}") for note in first.notes),
         plain(f"\nSignals{of_first}", "bold $primary"),
-        *signals,
+        *(plain(signal.name) + plain(f" {signal.unit}".rstrip(), MUTED) for signal in first.signals),
     )

@@ -8,9 +8,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, OptionList
 
-from ecolad_tui.dialogs.asking import Dialog, entry
+from ecolad_tui.dialogs.basic import Dialog, entry
 from ecolad_tui.dialogs.saving import typed_path
-from ecolad_tui.look import MUTED, plain
+from ecolad_tui.theme import MUTED, plain
 
 _MOST_ENTRIES = 500
 

@@ -8,9 +8,9 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from ecolad_tui.background import READING
-from ecolad_tui.dialogs.asking import Confirm, Dialog, entry
-from ecolad_tui.look import plain
+from ecolad_tui.background import FILES
+from ecolad_tui.dialogs.basic import Confirm, Dialog, entry
+from ecolad_tui.theme import plain
 from engine.text import printable
 from store.errors import UserError
 
@@ -50,7 +50,7 @@ def save_csv(widget: Widget, name: str, content: Callable[[], str]) -> None:
         return f"Wrote {path}"
 
     def start(path: Path, mode: str) -> None:
-        READING.submit(
+        FILES.submit(
             widget, lambda: write(path, mode), lambda said: widget.notify(printable(said), markup=False)
         )
 

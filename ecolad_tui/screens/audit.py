@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC
 from functools import partial
 from itertools import groupby
 from typing import ClassVar
@@ -13,36 +12,23 @@ from textual.containers import Container, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from ecolad_tui.background import READING
-from ecolad_tui.dialogs.asking import Picker
-from ecolad_tui.look import MUTED, key, lines, plain
-from ecolad_tui.screens.columns import signed
+from ecolad_tui.background import FILES
+from ecolad_tui.dialogs.basic import Picker
 from ecolad_tui.screens.view import PAGE, Search, View, page_caption, turned
-from ecolad_tui.sheet import Column, Sheet
-from ecolad_tui.situation import Opened
-from ecolad_tui.widgets.table import Table
+from ecolad_tui.state import AppState
+from ecolad_tui.theme import MUTED, key, lines, plain
+from ecolad_tui.widgets.table import TableView
+from engine.display.table import Table
+from engine.display.tables import AUDIT, signed
 from engine.ladder.cells import Cell
-from engine.ladder.scaling import Change
-from engine.selection.missing import command_for_cell
-from engine.selection.runs import changes_of
+from engine.results.commands import command_for_cell
+from engine.results.runs import changes_of
 from store import reader
 from store.errors import StoreError, UserError
-from store.records import AuditEvent
+from store.records import AuditEvent, Change
 
-_EVENTS = ("failed", "skipped", "ok", "scaling", "repair", "threads", "versions", "timing")
+_EVENTS = ("failed", "skipped", "ok", "renewed", "scaling", "repair", "threads", "versions", "timing")
 _DATASET_EVENTS = ("read", "data", "superseded", "forgotten")
-_TONES = {"failed": "bad", "skipped": "warn", "repair": "warn", "ok": "good"}
-_COLUMNS: list[Column[AuditEvent]] = [
-    Column(
-        "logged",
-        lambda event: event.logged_at.replace(tzinfo=UTC),
-        lambda at: f"{at.astimezone():%m-%d %H:%M:%S}",
-        optional=1,
-    ),
-    Column("run", lambda event: event.run_id, lambda run_id: run_id[:8]),
-    Column("event", lambda event: event.event, left=True, tone=lambda event: _TONES.get(event.event, "")),
-    Column("detail", lambda event: event.detail, left=True),
-]
 
 
 class AuditView(View):
@@ -65,7 +51,7 @@ class AuditView(View):
     _wanted: object = None
 
     def compose(self) -> ComposeResult:
-        self.table, self.trail = Table(id="events"), Static()
+        self.table, self.trail = TableView(id="events"), Static()
         self.search = Search("a run id, or any text", self.table)
         yield self.search
         yield Container(self.table, VerticalScroll(self.trail, id="trail", classes="pane"), classes="split")
@@ -79,37 +65,35 @@ class AuditView(View):
             self.reload()
 
     def reload(self) -> None:
-        opened, kind, words = self.situation.opened, self._kind, self.search.field.value.strip()
-        offset, basis = self._offset, self.situation.basis(projected=False)
-        if (wanted := (opened, kind, words, offset)) == self._wanted:
+        results, kind, words = self.state.results, self._kind, self.search.field.value.strip()
+        offset, basis = self._offset, self.state.basis(projected=False)
+        if (wanted := (results, basis["dataset"], kind, words, offset)) == self._wanted:
             return
         self._wanted = wanted
-        find = partial(reader.audit, opened.file, dataset=basis["dataset"], event=kind, search=words)
+        find = partial(reader.audit, results.file, dataset=basis["dataset"], event=kind, search=words)
         del basis["host"]
 
-        def job() -> tuple[Sheet[AuditEvent], str, int]:
+        def job() -> tuple[Table[AuditEvent], str, int]:
             page = find(limit=PAGE, offset=offset)
             caption = page_caption(offset, len(page.events), page.total)
-            sheet = Sheet("audit", _COLUMNS, page.events, lambda event: event, basis, "Nothing matches.")
+            content = Table("audit", AUDIT, page.events, lambda event: event, basis, "Nothing matches.")
             if caption:
-                sheet = replace(sheet, everything=lambda: find().events, paged=True)
-            return sheet, caption, page.total
+                content = replace(content, everything=lambda: find().events, paged=True)
+            return content, caption, page.total
 
-        READING.submit(self, job, self._take, self._failed)
+        FILES.submit(self, job, self._take, self._failed)
 
-    def _take(self, found: tuple[Sheet[AuditEvent], str, int]) -> None:
-        sheet, self.table.border_subtitle, self._total = found
+    def _take(self, found: tuple[Table[AuditEvent], str, int]) -> None:
+        content, self.table.border_subtitle, self._total = found
         self.table.border_title = f"{self._total:,} events" + (f" · only {self._kind}" if self._kind else "")
-        self.table.show(sheet)
+        self.table.show(content)
 
     def _failed(self, error: UserError) -> None:
         self._wanted = None
         self._show_trail(("", plain(error, "$error"), ""))
 
-    def on_table_highlighted(self) -> None:
-        READING.submit(
-            self, partial(_trail, self.situation.opened, self.table.row), self._show_trail, self._failed
-        )
+    def on_table_view_highlighted(self) -> None:
+        FILES.submit(self, partial(_trail, self.state, self.table.row), self._show_trail, self._failed)
 
     def _show_trail(self, found: tuple[str, Content, str]) -> None:
         title, content, self._command = found
@@ -140,19 +124,19 @@ class AuditView(View):
         self.notify("Copied the command." if self._command else "This event has no current run.", timeout=2)
 
 
-def _trail(opened: Opened, event: AuditEvent | None) -> tuple[str, Content, str]:
+def _trail(state: AppState, event: AuditEvent | None) -> tuple[str, Content, str]:
     """The title, the text and the command for the run of this event."""
     if not (event and event.run_id):
         return ("Dataset", plain(event.detail), "") if event else ("", Content(), "")
-    events = reader.audit(opened.file, run=event.run_id).events[::-1]
+    events = reader.audit(state.file, run=event.run_id).events[::-1]
     try:
-        run = reader.find_run(opened.file, event.run_id)
+        run = reader.find_run(state.file, event.run_id).run
     except StoreError:
         raise
     except UserError as error:
         return f"Run {event.run_id}", lines(plain(error.problem, "$warning"), *_logged(events)), ""
     cell = Cell.of(run.dataset, run)
-    command = command_for_cell(opened.grid.dataset, cell)
+    command = command_for_cell(state.answer.matrix.dataset, cell) or ""
     colour = "$success" if run.status == "ok" else "$error"
     parts = [
         plain(f"{cell.config.label} on {run.entity}, {run.tier}, seed {run.seed}", "bold"),
@@ -161,7 +145,7 @@ def _trail(opened: Opened, event: AuditEvent | None) -> tuple[str, Content, str]
         *map(_changed, changes_of(run)),
         *_logged([event for event in events if event.event not in ("scaling", "repair")]),
         plain("\nReproduce", "bold $primary"),
-        plain(command),
+        plain(command or "The dataset was given as a frame, so no command can read it."),
     ]
     return f"Run {run.run_id}", lines(*parts), command
 

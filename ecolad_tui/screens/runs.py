@@ -10,27 +10,26 @@ from textual.binding import BindingType
 from textual.containers import Container, VerticalScroll
 from textual.widgets import Static
 
-from ecolad_tui import launching
-from ecolad_tui.background import THINKING
-from ecolad_tui.dialogs.asking import Picker
-from ecolad_tui.look import MUTED, key, plain
-from ecolad_tui.screens.audit import AuditView
-from ecolad_tui.screens.columns import name_of, outcome, scale, short_name
+from ecolad_tui.background import COMPUTE
+from ecolad_tui.dialogs.basic import Picker
+from ecolad_tui.messages import ExportWanted, RetryWanted, RunWanted, TrailWanted
 from ecolad_tui.screens.view import PAGE, View, page_caption, turned
-from ecolad_tui.sheet import EXPORT_ONLY, Column, Sheet
-from ecolad_tui.situation import Situation
-from ecolad_tui.widgets.table import Table
+from ecolad_tui.state import AppState
+from ecolad_tui.theme import MUTED, key, plain
+from ecolad_tui.widgets.table import TableView
 from engine import text
+from engine.display.table import EXPORT_ONLY, Column, Table
+from engine.display.tables import outcome, scale
 from engine.ladder.cells import Config
-from engine.selection import missing
+from engine.selection.missing import MissingRuns, estimates_s
 from engine.text import roughly
 from store.records import Status
 from store.snapshot import RunSummary
 
-Gap = tuple[missing.Missing, float]
+Estimated = tuple[MissingRuns, float]
 _RUNS: list[Column[RunSummary]] = [
     outcome("status", lambda run: run.status),
-    Column("detector", lambda run: name_of(Config.of(run)), left=True),
+    Column("detector", lambda run: Config.of(run).name, left=True),
     Column("scale", lambda run: run.scale, scale),
     Column("threads", lambda run: run.threads, optional=2),
     Column("tier", lambda run: run.tier, left=True, optional=5),
@@ -42,19 +41,19 @@ _RUNS: list[Column[RunSummary]] = [
     Column("run", lambda run: run.run_id, lambda run_id: run_id[:8], optional=8),
     Column("reason", lambda run: run.reason or "", left=True, optional=6),
 ]
-_GAPS: list[Column[Gap]] = [
-    Column("configuration", lambda gap: short_name(gap[0].config), left=True),
-    Column("runs", lambda gap: len(gap[0].entities)),
-    Column("about", lambda gap: gap[1], roughly, name="estimated seconds"),
-    Column("entities", lambda gap: ", ".join(gap[0].entities), left=True, optional=EXPORT_ONLY),
+_MISSING: list[Column[Estimated]] = [
+    Column("configuration", lambda each: each[0].config.short_label, left=True),
+    Column("runs", lambda each: len(each[0].entities)),
+    Column("about", lambda each: each[1], roughly, name="estimated seconds"),
+    Column("entities", lambda each: ", ".join(each[0].entities), left=True, optional=EXPORT_ONLY),
 ]
 
 
 @dataclass(frozen=True)
 class _Found:
-    situation: Situation
+    state: AppState
     counts: dict[Status, int]
-    gaps: list[Gap]
+    missing: list[Estimated]
     equal: dict[str, object]
     offset: int
     runs: list[RunSummary]
@@ -63,7 +62,7 @@ class _Found:
 class RunsView(View):
     HELP = (
         "Missing are the runs that could change the answer: the default detectors, and those already started "
-        "on this dataset, at every ladder scale with the question's threads. Mark some with space, or none "
+        "on this dataset, at every ladder scale with the question's threads; and those whose timing was disturbed. Mark some with space, or none "
         "for all; r shows an estimate before it starts them.\n\n"
         "Finished runs are listed as measured, failures first, and enter opens a run's audit trail. Results "
         "appear as they land, also from an `engine run` in another terminal."
@@ -81,65 +80,70 @@ class RunsView(View):
     _status, _offset, _total = "", 0, 0
 
     def compose(self) -> ComposeResult:
-        self.gaps, self.runs, self._log = Table(id="missing"), Table(id="runs"), Static()
-        self.table = self.gaps if self.situation.answer.missing else self.runs
-        yield Container(self.gaps, self.runs, classes="split")
+        self.missing, self.runs, self._log = TableView(id="missing"), TableView(id="runs"), Static()
+        self.table = self.missing if self.state.answer.missing else self.runs
+        yield Container(self.missing, self.runs, classes="split")
         with VerticalScroll(id="log", classes="pane", can_focus=False) as log:
             log.border_title = "Log"
             yield self._log
 
     def reload(self) -> None:
         equal: dict[str, object] = {"status": self._status} if self._status else {}
-        THINKING.submit(self, partial(_find, self.situation, equal, self._offset), self._take)
+        COMPUTE.submit(self, partial(_find, self.state, equal, self._offset), self._take)
 
     def _take(self, found: _Found) -> None:
-        situation, counts, offset = found.situation, found.counts, found.offset
+        state, counts, offset = found.state, found.counts, found.offset
         self._total = counts[Status(self._status)] if self._status else sum(counts.values())
-        basis = situation.basis(projected=False)
-        runs = text.count(missing.count(situation.answer.missing), "run")
-        seconds = roughly(sum(seconds for _, seconds in found.gaps))
-        self.gaps.border_title = f"Missing: {runs}, about {seconds}" if found.gaps else "Missing"
-        self.gaps.set_class(not found.gaps, "empty")
-        self.gaps.marked &= {gap.config for gap, _ in found.gaps}
-        self.gaps.show(
-            Sheet("missing", _GAPS, found.gaps, lambda gap: gap[0].config, basis, "Nothing is missing.")
+        basis = state.basis(projected=False)
+        runs = text.count(state.answer.missing, "run")
+        seconds = roughly(sum(seconds for _, seconds in found.missing))
+        self.missing.border_title = f"Missing: {runs}, about {seconds}" if found.missing else "Missing"
+        self.missing.set_class(not found.missing, "empty")
+        self.missing.marked &= {each.config for each, _ in found.missing}
+        self.missing.show(
+            Table(
+                "missing", _MISSING, found.missing, lambda each: each[0].config, basis, "Nothing is missing."
+            )
         )
         tally = " · ".join(f"{count:,} {status}" for status, count in counts.items())
         self.runs.border_title = f"Finished: {tally}" + (f" · only {self._status}" if self._status else "")
         self._caption = page_caption(offset, len(found.runs), self._total)
-        sheet = Sheet("runs", _RUNS, found.runs, lambda run: run.run_id, basis, "None.")
-        everything = partial(situation.opened.runs, None, 0, **found.equal)
-        self.runs.show(replace(sheet, everything=everything, paged=True) if self._caption else sheet)
-        messages = self.bench.launcher.messages[-200:]
+        content = Table("runs", _RUNS, found.runs, lambda run: run.run_id, basis, "None.")
+        everything = partial(state.runs, None, 0, **found.equal)
+        self.runs.show(replace(content, everything=everything, paged=True) if self._caption else content)
+        messages = self.shared.log[-200:]
         self._log.update(plain("\n".join(messages)) or plain("Nothing has been started from here.", MUTED))
         self.query_one("#log").scroll_end(animate=False)
 
-    @on(Table.Highlighted, "#runs")
+    @on(TableView.Highlighted, "#runs")
     def _highlight(self) -> None:
         self.runs.border_subtitle = plain((self.runs.row and self.runs.row.reason) or self._caption)
 
     def action_mark(self) -> None:
-        if self.gaps.rows:
-            self.gaps.marked ^= {self.gaps.row[0].config}
-            self.gaps.focus().action_step(1)
+        if self.missing.rows:
+            self.missing.marked ^= {self.missing.row[0].config}
+            self.missing.focus().action_step(1)
 
     def action_run(self) -> None:
-        gaps = [gap for gap, _ in self.gaps.rows if gap.config in self.gaps.marked or not self.gaps.marked]
-        launching.missing_runs(self.bench, self.situation.answer, gaps)
+        wanted = [
+            each
+            for each, _ in self.missing.rows
+            if each.config in self.missing.marked or not self.missing.marked
+        ]
+        self.post_message(RunWanted(wanted))
 
     def action_retry(self) -> None:
-        launching.retry(self.bench, self.situation.answer, self.situation.opened.runs(status=Status.FAILED))
+        self.post_message(RetryWanted())
 
     def action_export_model(self) -> None:
         if self.runs.rows:
-            launching.export(self.bench, self.runs.row)
+            self.post_message(ExportWanted(self.runs.row))
 
-    async def action_open(self) -> None:
-        if self.gaps.has_focus and self.gaps.rows:
-            launching.missing_runs(self.bench, self.situation.answer, [self.gaps.row[0]])
+    def action_open(self) -> None:
+        if self.missing.has_focus and self.missing.rows:
+            self.post_message(RunWanted([self.missing.row[0]]))
         elif self.runs.has_focus and self.runs.rows:
-            await self.bench.action_show("audit")
-            self.bench.query_one(AuditView).search.field.value = self.runs.row.run_id
+            self.post_message(TrailWanted(self.runs.row.run_id))
 
     def action_status(self) -> None:
         def chosen(status: str | None) -> None:
@@ -155,9 +159,9 @@ class RunsView(View):
         self.reload()
 
 
-def _find(situation: Situation, equal: dict[str, object], offset: int) -> _Found:
-    grid, gaps, opened = situation.answer.grid, situation.answer.missing, situation.opened
-    counts = opened.results.snapshot.status_counts(grid.dataset.name, grid.host)
+def _find(state: AppState, equal: dict[str, object], offset: int) -> _Found:
+    matrix, wanted = state.answer.matrix, state.answer.missing_runs
+    counts = state.results.snapshot.status_counts(matrix.dataset.name, matrix.host)
     offset = turned(offset, 0, sum(counts.values()))
-    estimated = list(zip(gaps, missing.estimates_s(grid, gaps), strict=True))
-    return _Found(situation, counts, estimated, equal, offset, opened.runs(PAGE, offset, **equal))
+    estimated = list(zip(wanted, estimates_s(matrix, wanted), strict=True))
+    return _Found(state, counts, estimated, equal, offset, state.runs(PAGE, offset, **equal))

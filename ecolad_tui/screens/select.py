@@ -10,22 +10,23 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 from textual.widgets import Input, Static
 
-from ecolad_tui.background import THINKING, warn
-from ecolad_tui.dialogs.asking import Reader
-from ecolad_tui.look import MUTED, key, lines, plain
-from ecolad_tui.screens import select_sheets
-from ecolad_tui.screens.columns import projection_note
+from ecolad_tui.background import COMPUTE, warn
+from ecolad_tui.dialogs.basic import Reader
+from ecolad_tui.messages import ExportWanted
+from ecolad_tui.screens import select_tables
 from ecolad_tui.screens.select_detail import Detail
 from ecolad_tui.screens.view import Search, View
-from ecolad_tui.sheet import Sheet
-from ecolad_tui.situation import Situation
-from ecolad_tui.widgets.table import Table
+from ecolad_tui.state import AppState
+from ecolad_tui.theme import MUTED, key, lines, plain
+from ecolad_tui.widgets.table import TableView
 from engine import text
-from engine.measure.alarms import carries_over
-from engine.selection import missing
-from engine.selection.verdicts import Row
+from engine.display import tables, wording
+from engine.display.table import Table
+from engine.measure.evidence import Readiness
+from engine.selection.candidate import Candidate
 from store.errors import UserError
 
+_COLOURS = {Readiness.READY: "$success", Readiness.UNPROVEN: "$warning", Readiness.NOT_READY: "$error"}
 _ANSWER_LINES = 10
 """What the stylesheet gives the answer on a large terminal."""
 
@@ -36,9 +37,13 @@ class SelectView(View):
         "time of one sample is within 1/τ. It is ◐ batch-only if just the throughput holds, ✘ too-slow if "
         "that fails too, ⊘ over-limit if it breaks another limit, and ◌ incomplete until it has run on "
         "every entity. Among the feasible ones the best quality wins.\n\n"
-        "Lift is AUC-PR over chance, and ± the spread over seeds. Caught, false and detect are what an alarm "
-        "threshold from held-out training rows does on the test part. Headroom is how many times slower the "
-        "hardware could be. Speeds are those of the worst entity, and ~ marks a projection for an ECU.\n\n"
+        "It is ✔ ready if its false alarms stay within the budget on whole recordings that it never saw, for long "
+        "enough to show it; ✘ not-ready if they are over it beyond chance, or it catches under a fifth of the "
+        "faults; and otherwise ○ unproven. Press 7 for its alarms one by one.\n\n"
+        "Caught, false and detect are what the threshold and debounce from the validation part do on the test "
+        "part, and at most is the 95% upper bound on the false alarms. Lift is AUC-PR over chance, and ± the "
+        "spread over seeds. Headroom is how many times slower the hardware could be. Speeds are those of the "
+        "worst entity, ~ marks a projection for an ECU, and ? a disturbed timing.\n\n"
         "Per detector, coverage is the share of entities with a feasible configuration. Achievable AUC-PR "
         "picks each entity's best with hindsight, so it is an upper bound."
     )
@@ -55,9 +60,9 @@ class SelectView(View):
     ]
 
     def compose(self) -> ComposeResult:
-        self.table, self.detail = Table(id="configurations"), Detail()
+        self.table, self.detail = TableView(id="configurations"), Detail()
         self.search = Search("detector, verdict or reason", self.table)
-        self._answer, self._detectors = Static(), Table("Per detector at τ", id="detectors")
+        self._answer, self._detectors = Static(), TableView("Per detector at τ", id="detectors")
         with Horizontal(id="top"):
             with VerticalScroll(id="answer", classes="pane", can_focus=False):
                 yield self._answer
@@ -73,39 +78,41 @@ class SelectView(View):
         self.reload()
 
     def reload(self) -> None:
-        sheet, words = select_sheets.configurations(self.situation), self.search.field.value
+        content, words = select_tables.configurations(self.state), self.search.field.value
         if words:
-            situation = self.situation
-            THINKING.submit(self, lambda: (situation, words, sheet.matching(words)), self._take)
+            state = self.state
+            COMPUTE.submit(self, lambda: (state, words, content.matching(words)), self._take)
         else:
-            self._take((self.situation, words, sheet))
+            self._take((self.state, words, content))
 
-    def _take(self, found: tuple[Situation, str, Sheet[Row]]) -> None:
-        situation, words, sheet = found
+    def _take(self, found: tuple[AppState, str, Table[Candidate]]) -> None:
+        state, words, content = found
         if words != self.search.field.value:
             return
-        self.shown, answer = situation, situation.answer
-        title = f"{len(answer.accepted):,} of {text.count(len(answer.rows), 'configuration')} feasible"
-        self.table.border_title = plain(title + projection_note(answer.question))
-        self.table.show(sheet)
-        self._detectors.show(select_sheets.detectors(situation))
+        self.shown, answer = state, state.answer
+        title = f"{len(answer.accepted):,} of {text.count(len(answer.configs), 'configuration')} feasible"
+        self.table.border_title = plain(title + tables.projection_note(answer.question))
+        self.table.show(content)
+        self._detectors.show(select_tables.detectors(state))
         self._say()
 
     def _say(self) -> None:
-        answer, pane = self.situation.answer, self.query_one("#answer")
+        answer, pane = self.state.answer, self.query_one("#answer")
         pane.border_title = "Answer"
-        pane.set_class(answer.recommendation is not None, "found")
+        for readiness in Readiness:
+            pane.set_class(answer.readiness is readiness, readiness)
         whole = self.screen.has_class("tall")
         most = None if whole else 0 if self.has_class("expanded") else 2
-        content = _answer(self.situation, most, (pane.size.width or self.app.size.width - 4) - 1)
+        content = _answer(self.state, most, (pane.size.width or self.app.size.width - 4) - 1)
         height = content.plain.count("\n") + 1
-        pane.border_subtitle = "" if whole and height <= _ANSWER_LINES else _caveats(self.situation)
+        pane.border_subtitle = "" if whole and height <= _ANSWER_LINES else _caveats(self.state)
         self._answer.update(content, layout=height != self._answer.size.height)
 
-    @on(Table.Highlighted, "#configurations")
+    @on(TableView.Highlighted, "#configurations")
     def _highlight(self) -> None:
         row = self.table.row
         self.table.border_subtitle = plain(row.reason if row and not row.accepted else "")
+        self.shared.highlighted = row.config if row else None
         self.detail.show(self.shown, row)
 
     def action_expand(self, expanded: bool | None = None) -> None:
@@ -119,14 +126,14 @@ class SelectView(View):
             self.action_expand(True)
 
     def action_next_entity(self) -> None:
-        names = [entity.name for entity in self.shown.answer.grid.entities]
+        names = [entity.name for entity in self.shown.answer.matrix.entities]
         self.detail.entity = names[(names.index(self.detail.entity) + 1) % len(names)]
         self._highlight()
 
     def action_why(self) -> None:
-        asked = plain(self.situation.answer.question.describe() + "\n", MUTED)
+        asked = plain(self.state.answer.question.describe() + "\n", MUTED)
         self.app.push_screen(
-            Reader("Answer", lines(asked, _answer(self.situation, None, min(84, self.size.width - 6))))
+            Reader("Answer", lines(asked, _answer(self.state, None, min(84, self.size.width - 6))))
         )
 
     def action_search(self) -> None:
@@ -148,23 +155,18 @@ class SelectView(View):
         self.table.action_step(0)
 
     def action_export_model(self) -> None:
-        from ecolad_tui import launching
-
         if row := self.table.row:
             try:
-                launching.export(self.bench, self.shown.opened.run_of(row.config, self.detail.entity))
+                self.post_message(ExportWanted(self.shown.run_of(row.config, self.detail.entity)))
             except UserError as error:
                 warn(self, error)
 
 
-def _answer(situation: Situation, most_details: int | None, width: int) -> Content:
-    answer = situation.answer
-    sign, colour = ("✔", "$success") if answer.recommendation else ("○", "$warning")
-    if answer.closest:
-        sign, colour = "✘", "$error"
+def _answer(state: AppState, most_details: int | None, width: int) -> Content:
+    readiness, (headline, *details) = state.answer.readiness, state.answer.answer
     return lines(
-        _hanging(sign, situation.headline, width).stylize(f"bold {colour}"),
-        *(_hanging("·", line, width) for line in situation.details[:most_details]),
+        _hanging(tables.sign(readiness), headline, width).stylize(f"bold {_COLOURS[readiness]}"),
+        *(_hanging("·", line, width) for line in details[:most_details]),
     )
 
 
@@ -172,12 +174,11 @@ def _hanging(bullet: str, sentence: str, width: int) -> Content:
     return plain(textwrap.fill(sentence, max(20, width), initial_indent=f"{bullet} ", subsequent_indent="  "))
 
 
-def _caveats(situation: Situation) -> Content:
+def _caveats(state: AppState) -> Content:
     """What must not be lost when only the start of the answer fits."""
-    answer, caveats = situation.answer, []
-    share = answer.recommendation and answer.recommendation.worst_flagged_share
-    if share and not carries_over(answer.question.alarm_rate, share):
+    answer, caveats = state.answer, []
+    if answer.recommendation and not wording.carries_over(answer.question, answer.recommendation.alarms):
         caveats.append("threshold does not carry over")
-    if count := missing.count(answer.missing):
+    if count := answer.missing:
         caveats.append(f"{count:,} missing")
     return Content.assemble(*(plain(f"{caveat} · ", "$warning") for caveat in caveats), "w whole answer")

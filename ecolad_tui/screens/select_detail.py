@@ -1,35 +1,29 @@
 """The highlighted configuration in detail: its entities, its parameters and its scores over time."""
 
 from dataclasses import dataclass
-from functools import partial
 
-import numpy as np
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
 
-from ecolad_tui.background import READING
-from ecolad_tui.figure import Curve, Figure, Rule, Scale
-from ecolad_tui.look import MUTED, plain
-from ecolad_tui.screens import select_sheets
-from ecolad_tui.screens.columns import CHANGES, short_name
-from ecolad_tui.sheet import Sheet
-from ecolad_tui.situation import Opened, Situation
-from ecolad_tui.widgets.chart import Chart
-from ecolad_tui.widgets.table import Table
-from engine import text
-from engine.data.model import runs_of
+from ecolad_tui.background import FILES
+from ecolad_tui.screens import select_tables
+from ecolad_tui.state import AppState
+from ecolad_tui.theme import MUTED, plain
+from ecolad_tui.widgets.chart import ChartView
+from ecolad_tui.widgets.table import TableView
 from engine.data.stored import events_of
+from engine.display import charts, tables
+from engine.display.figure import Figure
+from engine.display.table import Table
 from engine.ladder.cells import Config
-from engine.ladder.scaling import Change
-from engine.selection.runs import changes_of, scores_of
-from engine.selection.verdicts import Row
+from engine.results.runs import changes_of, scores_of, threshold_of
+from engine.selection.candidate import Candidate
 from store import reader
 from store.errors import UserError
-from store.records import EntityRecord, Run
+from store.records import Change
 
 _PAGES = ("Scores", "Entities", "Parameters", "Faults", "Figures", "Detectors")
-_BUCKETS = 400
 
 
 @dataclass(frozen=True)
@@ -43,12 +37,13 @@ class Detail(Horizontal):
 
     def __init__(self) -> None:
         super().__init__()
-        self.pages, self.chart = Table(id="pages"), Chart(id="scores")
+        self.pages, self.chart = TableView(id="pages"), ChartView(id="scores")
+        self.chart.titled = False
         self.pinned: Config | None = None
         self.entity = ""
         self._page = _PAGES[0]
-        self._shown: tuple[Situation, Row] | None = None
-        self._traced: tuple[Opened, Config, str, float] | None = None
+        self._shown: tuple[AppState, Candidate] | None = None
+        self._traced: tuple[object, Config, str] | None = None
         self._changes: list[Change] = []
 
     def compose(self) -> ComposeResult:
@@ -58,11 +53,11 @@ class Detail(Horizontal):
     def on_resize(self) -> None:
         self._fill()
 
-    def show(self, situation: Situation, row: Row | None) -> None:
-        if self._shown and self._shown[0].answer.question.dataset != situation.answer.question.dataset:
+    def show(self, state: AppState, row: Candidate | None) -> None:
+        if self._shown and self._shown[0].answer.question.dataset != state.answer.question.dataset:
             self._page = _PAGES[0]
-        self._shown = (situation, row) if row else None
-        names = [entity.name for entity in situation.answer.grid.entities]
+        self._shown = (state, row) if row else None
+        names = [entity.name for entity in state.answer.matrix.entities]
         self.entity = self.entity if self.entity in names else names[0]
         self._fill()
 
@@ -75,9 +70,9 @@ class Detail(Horizontal):
         self._page = page
         self._fill()
 
-    def on_table_highlighted(self, event: Table.Highlighted) -> None:
+    def on_table_view_highlighted(self, event: TableView.Highlighted) -> None:
         event.stop()
-        if self.pages.sheet.name == "entities" and self.pages.row:
+        if self.pages.content.name == "entities" and self.pages.row:
             self.entity = self.pages.row.entity
             self._trace()
 
@@ -89,9 +84,9 @@ class Detail(Horizontal):
             return
         pages = self._offered()
         if self._page not in pages and self._shown:
-            grid = self._shown[0].answer.grid
+            matrix = self._shown[0].answer.matrix
             self._page = (
-                "Entities" if len(grid.entities) > 1 else "Faults" if grid.kind_auc_pr else "Parameters"
+                "Entities" if len(matrix.entities) > 1 else "Faults" if matrix.kind_auc_pr else "Parameters"
             )
         self.pages.display = self._page != "Scores"
         self.chart.display = self._page == "Scores" or "Scores" not in pages
@@ -106,92 +101,62 @@ class Detail(Horizontal):
             tabs if "Scores" in pages else "Scores over time",
         )
         if not self._shown:
-            self.pages.show(Sheet("", (), (), key=str))
+            self.pages.show(Table("", (), (), key=str))
             self.chart.show("")
             self._traced = None
             return
-        situation, row = self._shown
-        self.pages.border_subtitle = plain(f"{short_name(row.config)} · ←→ page")
-        self._fill_page(situation, row)
+        state, row = self._shown
+        self.pages.border_subtitle = plain(f"{row.config.short_label} · ←→ page")
+        self._fill_page(state, row)
         self._trace()
 
-    def _fill_page(self, situation: Situation, row: Row) -> None:
+    def _fill_page(self, state: AppState, row: Candidate) -> None:
         if self._page == "Entities":
-            self.pages.show(select_sheets.entities(situation, row))
+            self.pages.show(tables.entities(state.answer, row))
             self.pages.go_to([found.entity for found in self.pages.rows].index(self.entity))
         elif self._page == "Parameters":
             basis = {"configuration": row.config.label, "entity": self.entity}
-            self.pages.show(Sheet("parameters", CHANGES, self._changes, lambda change: change.name, basis))
+            self.pages.show(
+                Table("parameters", tables.CHANGES, self._changes, lambda change: change.name, basis)
+            )
         elif self._page == "Faults":
-            self.pages.show(select_sheets.fault_kinds(situation, row))
+            self.pages.show(select_tables.fault_kinds(state, row))
         elif self._page == "Figures":
-            pinned = [other for other in situation.answer.rows if self.pinned and other.config == self.pinned]
-            self.pages.show(select_sheets.figures(situation, [*(p for p in pinned if p is not row), row]))
+            pinned = [other for other in state.answer.configs if self.pinned and other.config == self.pinned]
+            self.pages.show(select_tables.figures(state, [*(p for p in pinned if p is not row), row]))
         elif self._page == "Detectors":
             self.pages.border_subtitle = "coverage and achievable AUC-PR at τ · ←→ page"
-            self.pages.show(select_sheets.detectors(situation))
+            self.pages.show(select_tables.detectors(state))
 
     def _trace(self) -> None:
         if self._shown:
-            situation, row = self._shown
-            wanted = situation.opened, row.config, self.entity, situation.answer.question.alarm_rate
+            state, row = self._shown
+            # The matrix is another one after a change of the store, the dataset, the host or the alarm setting.
+            wanted = state.answer.matrix, row.config, self.entity
             if wanted != self._traced:
                 self._traced = wanted
-                READING.submit(self, lambda: (wanted, _trace(*wanted)), self._take_trace)
+                FILES.submit(self, lambda: (wanted, _trace(state, *wanted[1:])), self._take_trace)
 
-    def _take_trace(self, found: tuple[tuple[Opened, Config, str, float], _Trace]) -> None:
-        (_, config, entity, _), trace = found
+    def _take_trace(self, found: tuple[tuple[object, Config, str], _Trace]) -> None:
+        (_, config, entity), trace = found
         if found[0] == self._traced and self._shown:
             self._changes = trace.changes
-            self.chart.border_subtitle = plain(f"{short_name(config)} on {entity} · ▲ faults")
+            self.chart.border_subtitle = plain(f"{config.short_label} on {entity} · ▲ faults")
             self.chart.show(trace.figure)
             if self._page == "Parameters":
                 self._fill_page(*self._shown)
 
 
-def _trace(opened: Opened, config: Config, entity: str, alarm_rate: float) -> _Trace:
+def _trace(state: AppState, config: Config, entity: str) -> _Trace:
     changes: list[Change] = []
     try:
-        run = reader.find_run(opened.file, opened.run_of(config, entity).run_id)
-        changes = changes_of(run)
-        if run.status != "ok":
-            return _Trace(changes, f"This run {run.status}: {run.reason}")
-        record = next(record for record in opened.grid.entities if record.name == entity)
-        return _Trace(changes, _scores(opened, run, record, alarm_rate))
+        found = reader.find_run(state.file, state.run_of(config, entity).run_id)
+        changes = changes_of(found.run)
+        if found.run.status != "ok":
+            return _Trace(changes, f"This run {found.run.status}: {found.run.reason}")
+        scores, threshold = scores_of(state.file.blobs, found), threshold_of(found, state.answer)
+        return _Trace(
+            changes, charts.scores(scores, found.entity.rate_hz, threshold, events_of(found.entity))
+        )
     except UserError as error:
         return _Trace(changes, str(error))
-
-
-def _scores(opened: Opened, run: Run, entity: EntityRecord, alarm_rate: float) -> Figure | str:
-    scores = scores_of(opened.file, run)
-    starts = np.unique(np.linspace(0, len(scores), _BUCKETS, endpoint=False).astype(np.int64))
-    # The highest score of each stretch, because that is what raises an alarm.
-    peaks = np.fmax.reduceat(scores, starts)
-    scored = peaks[np.isfinite(peaks)]
-    if not len(scored):
-        return "No row has a score."
-    thresholds = [alarms.threshold for alarms in run.alarms if alarms.rate == alarm_rate]
-    ends = [float(scored.min()), float(scored.max()), *thresholds]
-    log = min(ends) > 0 and max(ends) > 20 * np.median(scored)
-    step = 1 / (entity.rate_hz or 1)
-    seconds = len(scores) * step
-    unit, name = (3600, "h") if seconds > 18_000 else (60, "min") if seconds > 300 else (1, "s")
-    step, show = (step / unit, partial(_with_unit, name)) if entity.rate_hz else (1, text.rate)
-    return Figure(
-        Scale(0, len(scores) * step, show),
-        Scale.around(ends, _score, bool(log)),
-        curves=[
-            Curve((starts[first:stop] * step).tolist(), peaks[first:stop].tolist(), "main")
-            for first, stop in runs_of(np.isfinite(peaks))
-        ],
-        rules=[Rule(threshold, "alarm", "accent") for threshold in thresholds],
-        bands=[(event.start * step, (event.stop - 1) * step) for event in events_of(entity)],
-    )
-
-
-def _with_unit(unit: str, value: float) -> str:
-    return f"{text.number(value)} {unit}"
-
-
-def _score(value: float) -> str:
-    return f"{value:.4g}"

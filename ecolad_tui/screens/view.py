@@ -1,35 +1,33 @@
-"""What the six screens share."""
+"""What the screens share."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Input, Static
 
-from ecolad_tui.dialogs.asking import entry
-from ecolad_tui.situation import Situation
-from ecolad_tui.widgets.table import Table
-
-if TYPE_CHECKING:
-    from ecolad_tui.workbench import Workbench
+from ecolad_tui.dialogs.basic import entry
+from ecolad_tui.messages import Shared
+from ecolad_tui.state import AppState
+from ecolad_tui.widgets.table import TableView
 
 PAGE = 500
 """The rows of a long table that are fetched at a time."""
 
 
 class View(Vertical):
-    """A screen. It is told of a new situation only while it is in front."""
+    """A screen. It is told of a new state only while it is in front."""
 
-    table: Table
+    table: TableView
     """The table that has the focus when the screen comes to the front."""
 
-    def __init__(self, bench: "Workbench", situation: Situation) -> None:
+    def __init__(self, state: AppState, shared: Shared) -> None:
         super().__init__()
-        self.bench, self.situation = bench, situation
+        self.state, self.shared = state, shared
 
-    def follow(self, situation: Situation) -> None:
-        self.situation = situation
+    def follow(self, state: AppState) -> None:
+        self.state = state
         self.reload()
 
     def reload(self) -> None:
@@ -44,7 +42,7 @@ class Search(Horizontal):
         Binding("escape", "clear", "clear", priority=True),
     ]
 
-    def __init__(self, hint: str, table: Table) -> None:
+    def __init__(self, hint: str, table: TableView) -> None:
         super().__init__()
         self.field, self._table = entry("", hint, id="search"), table
 

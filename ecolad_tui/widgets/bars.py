@@ -11,14 +11,17 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Input, Static
 
-from ecolad_tui.asked import Asked
-from ecolad_tui.look import MUTED, plain
+from ecolad_tui.theme import MUTED, plain
 from engine import text
+from engine.selection.form import OPTIONS, QuestionForm
 
 if TYPE_CHECKING:
-    from ecolad_tui.situation import Situation
+    from engine.display.answer import Answer
 
-TABS = ("select", "pareto", "sweep", "ladder", "runs", "audit")
+TABS = ("select", "pareto", "sweep", "ladder", "runs", "audit", "alarms")
+_LABELS = {"injected": "injected faults", "synthetic": "synthetic data", "none": "no labels"}
+_IN_THE_BAR = ("dataset", "host", "tau", "threads", "mode", "ecu")
+LIMITS = [option for key, option in OPTIONS.items() if key not in _IN_THE_BAR]
 _ROUND_RATES = [float(step * 10**power) for power in range(10) for step in (1, 2, 5)]
 
 
@@ -59,6 +62,12 @@ class TabBar(Horizontal):
         yield Static(plain(self._db.name), id="store")
         yield Chip("help", id="labels")
 
+    def show_labels(self, origin: str) -> None:
+        """What must be said about the labels wherever a quality is shown."""
+        chip = self.query_one("#labels", Chip)
+        chip.display = origin in _LABELS
+        chip.show(plain(_LABELS.get(origin, "")))
+
     def activate(self, tab: str) -> None:
         for name in TABS:
             self.query_one(f"#tab-{name}").set_class(name == tab, "active")
@@ -81,7 +90,7 @@ class Field(Input):
 class QuestionBar(Container):
     HELP = (
         "Every screen answers this question, and follows it as you type.\n\n"
-        "τ is the rate that the detector must keep up with: write a rate (500, 50k, 1kHz) or a period (2ms). "
+        "τ is the rate that the detector must keep up with: write a rate (500, 50k, 1kHz) or a period (2ms). Empty, it is the recording's own rate. "
         "The budget is the number of threads that the ECU can spare. In stream mode the p99 time of one "
         "sample must also fit within 1/τ; batch mode asks for throughput alone. An ECU profile projects the "
         "timings onto slower hardware, and projected figures carry a ~."
@@ -92,19 +101,19 @@ class QuestionBar(Container):
         field: str
         value: str
 
-    def __init__(self, asked: Asked) -> None:
+    def __init__(self, form: QuestionForm) -> None:
         super().__init__()
-        self._asked = asked
-        self._tau = 500.0
+        self._form = form
+        self._tau, self._threads = 500.0, 1
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="first"):
             yield Chip("dataset", _field("Dataset", "d", text.ABSENT), id="dataset")
             yield Chip("edit('tau')", _field("Target τ", "t"), id="tau-name")
-            yield Field(self._asked.tau, id="tau")
+            yield Field(self._form.get("tau", ""), id="tau")
             yield Chip("edit('tau')", id="period")
             yield Chip("edit('threads')", _field("Thread budget", "b"), id="threads-name")
-            yield Field(self._asked.threads, id="threads")
+            yield Field(self._form.get("threads", ""), id="threads")
         with Horizontal(id="second"):
             yield Chip("mode", id="mode")
             yield Chip("ecu", id="ecu")
@@ -113,7 +122,7 @@ class QuestionBar(Container):
             yield Chip("host", id="host")
 
     def on_mount(self) -> None:
-        self.show_asked(self._asked)
+        self.show_form(self._form)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
@@ -127,31 +136,27 @@ class QuestionBar(Container):
             beyond = (rate for rate in _ROUND_RATES[::direction] if (rate - self._tau) * direction > 0)
             self._tau = next(beyond, self._tau)
             tau.value = text.rate(self._tau)
-        elif threads.value.isdecimal():
-            threads.value = str(max(1, int(threads.value) + direction))
+        else:
+            self._threads = max(1, self._threads + direction)
+            threads.value = str(self._threads)
 
-    def show_asked(self, asked: Asked) -> None:
-        limits = {
-            "memory ≤ {}": asked.max_memory,
-            "delay ≤ {}": asked.max_delay,
-            "false alarms ≤ {}": asked.max_false_alarms,
-            "coverage ≥ {}": asked.min_coverage,
-            "alarm rate {}": asked.alarm_rate,
-            "by {}": asked.rank_by.upper().replace("_", "-"),
-        }
-        active = [form.format(value) for form, value in limits.items() if value]
+    def show_form(self, form: QuestionForm) -> None:
+        active = [f"{option.title.lower()} {form[option.key]}" for option in LIMITS if form.get(option.key)]
         summary = active[0] if len(active) == 1 else f"{len(active)} set" if active else "none"
-        self._chip("mode", _field("Mode", "m", asked.mode))
-        self._chip("ecu", _field("ECU", "u", Path(asked.ecu).stem if asked.ecu else "this host"))
+        self._chip("mode", _field("Mode", "m", form.get("mode") or "stream"))
+        self._chip("ecu", _field("ECU", "u", Path(form["ecu"]).stem if form.get("ecu") else "this host"))
         self._chip("limits", _field("Limits", "l", summary))
 
-    def show_situation(self, situation: "Situation") -> None:
-        grid, self._tau = situation.answer.grid, situation.answer.question.tau
-        own = _field("Own rate", "o", f"{text.rate(grid.rate_hz)}/s") if grid.rate_hz else Content()
-        self._chip("dataset", _field("Dataset", "d", grid.dataset.name))
+    def show_answer(self, answer: "Answer") -> None:
+        question, rate = answer.question, answer.matrix.rate_hz
+        self._tau, self._threads = question.tau, question.threads
+        for name, shown in (("tau", text.rate(question.tau)), ("threads", str(question.threads))):
+            if not (field := self.query_one(f"#{name}", Field)).value:
+                field.placeholder = shown
+        self._chip("dataset", _field("Dataset", "d", question.dataset))
         self._chip("period", plain(f"{text.rate(self._tau)}/s = {text.duration(1 / self._tau)}", MUTED))
-        self._chip("own-rate", own)
-        self._chip("host", _field("Host", "h", grid.host))
+        self._chip("own-rate", _field("Own rate", "o", f"{text.rate(rate)}/s") if rate else Content())
+        self._chip("host", _field("Host", "h", question.host))
 
     def _chip(self, name: str, content: Content) -> None:
         chip = self.query_one(f"#{name}", Chip)

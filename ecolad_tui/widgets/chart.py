@@ -7,15 +7,18 @@ from textual.app import RenderResult
 from textual.color import Color
 from textual.widget import Widget
 
-from ecolad_tui.background import THINKING
-from ecolad_tui.figure import Figure, Rgb, draw
-from ecolad_tui.look import MUTED, plain
+from ecolad_tui.background import COMPUTE
+from ecolad_tui.theme import MUTED, plain
+from engine.display.figure import Figure, Rgb
+from engine.display.plot import draw
 
 
-class Chart(Widget):
+class ChartView(Widget):
     DEFAULT_CLASSES = "pane"
     ALLOW_SELECT = False
     figure: Figure | str = ""
+    titled = True
+    """Whether its border has the figure's title."""
     _drawn: Text | None = None
 
     def on_mount(self) -> None:
@@ -28,6 +31,8 @@ class Chart(Widget):
         """A string is shown in place of a figure."""
         if figure != self.figure:
             self.figure = figure
+            if self.titled:
+                self.border_title = plain("" if isinstance(figure, str) else figure.title)
             self._redraw()
 
     def render(self) -> RenderResult:
@@ -38,7 +43,7 @@ class Chart(Widget):
             self._drawn = None
             self.refresh()
         else:
-            THINKING.submit(self, partial(draw, self.figure, *self.size, self._colours()), self._paint)
+            COMPUTE.submit(self, partial(draw, self.figure, *self.size, self._colours()), self._paint)
 
     def _paint(self, rows: list[Text]) -> None:
         self._drawn = Text("\n", no_wrap=True, overflow="crop").join(rows)

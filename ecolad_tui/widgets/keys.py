@@ -7,7 +7,7 @@ from textual.events import Click
 from textual.style import Style
 from textual.widget import Widget
 
-from ecolad_tui.look import EXTRA, plain
+from ecolad_tui.theme import EXTRA, plain
 
 _ALWAYS = ("app.help", "quit")
 _GAP = Content("  ")

@@ -8,7 +8,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from ecolad_tui.look import MUTED, key, lines, plain
+from ecolad_tui.theme import MUTED, key, lines, plain
 from store.errors import UserError
 
 

@@ -14,15 +14,15 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from ecolad_tui.dialogs.asking import Picker
+from ecolad_tui.dialogs.basic import Picker
 from ecolad_tui.dialogs.saving import save_csv
-from ecolad_tui.look import key
-from ecolad_tui.sheet import EXPORT_ONLY, Sheet
+from ecolad_tui.theme import key
+from engine.display.table import EXPORT_ONLY, Table
 
 _GUTTER, _GAP, _WIDEST_NAME = 2, 2, 34
 
 
-class Table(ScrollView, can_focus=True):
+class TableView(ScrollView, can_focus=True):
     DEFAULT_CLASSES = "pane"
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {
@@ -44,16 +44,16 @@ class Table(ScrollView, can_focus=True):
     class Highlighted(Message):
         """The cursor moved, or the rows were replaced."""
 
-        table: "Table"
+        table: "TableView"
 
         @property
-        def control(self) -> "Table":
+        def control(self) -> "TableView":
             return self.table
 
     def __init__(self, title: str = "", *, id: str) -> None:
         super().__init__(id=id)
         self.border_title = title
-        self.sheet: Sheet[Any] = Sheet("", (), (), key=str)
+        self.content: Table[Any] = Table("", (), (), key=str)
         self.rows: Sequence[Any] = ()
         self.cursor = 0
         self.marked: set[Hashable] = set()
@@ -67,16 +67,16 @@ class Table(ScrollView, can_focus=True):
     def row(self) -> Any:
         return self.rows[self.cursor] if self.rows else None
 
-    def show(self, sheet: Sheet[Any]) -> None:
+    def show(self, content: Table[Any]) -> None:
         """The cursor stays on its row, except at the top, where it follows whatever leads."""
-        same = sheet.name == self.sheet.name
-        held = self.sheet.key(self.row) if same and self.cursor else None
+        same = content.name == self.content.name
+        held = self.content.key(self.row) if same and self.cursor else None
         self._order = self._order if same else ("", False)
-        self.sheet, self.rows = sheet, sheet.ordered(*self._order)
+        self.content, self.rows = content, content.ordered(*self._order)
         self._texts.clear()
-        self._needed = [cell_len(self._heading(at)) for at in range(len(sheet.columns))]
+        self._needed = [cell_len(self._heading(at)) for at in range(len(content.columns))]
         self.virtual_size = Size(0, len(self.rows) + 1)
-        keys = map(sheet.key, self.rows) if held is not None else ()
+        keys = map(content.key, self.rows) if held is not None else ()
         self.go_to(next((at for at, own in enumerate(keys) if own == held), 0))
 
     def go_to(self, index: int) -> None:
@@ -93,7 +93,7 @@ class Table(ScrollView, can_focus=True):
 
     def action_sort(self) -> None:
         titles = {
-            column.title: column.title for column in self.sheet.columns if column.optional != EXPORT_ONLY
+            column.title: column.title for column in self.content.columns if column.optional != EXPORT_ONLY
         }
         self.app.push_screen(Picker("Sort by", {"": "the ranking"} | titles, self._order[0]), self.sort_by)
 
@@ -101,22 +101,24 @@ class Table(ScrollView, can_focus=True):
         """Numbers start with the highest and text with A; asking again turns the order round."""
         if title is None:
             return
-        if self.sheet.paged:
+        if self.content.paged:
             self.notify("This table comes in pages and has one order. Export it with x to sort it.")
             return
-        numeric = any(column.title == title and not column.left for column in self.sheet.columns)
+        numeric = any(column.title == title and not column.left for column in self.content.columns)
         self._order = title, (not self._order[1] if title == self._order[0] else numeric)
         self.cursor = 0
-        self.show(self.sheet)
+        self.show(self.content)
 
     def action_copy(self) -> None:
         if self.rows:
-            self.app.copy_to_clipboard(self.sheet.as_csv([self.row], delimiter="\t"))
+            self.app.copy_to_clipboard(self.content.as_csv([self.row], delimiter="\t"))
             self.notify("Copied the row with its headings.", timeout=2)
 
     def action_export(self) -> None:
-        sheet, rows = self.sheet, self.rows
-        save_csv(self, sheet.name, lambda: sheet.as_csv(sheet.everything() if sheet.everything else rows))
+        content, rows = self.content, self.rows
+        save_csv(
+            self, content.name, lambda: content.as_csv(content.everything() if content.everything else rows)
+        )
 
     def on_resize(self) -> None:
         self._reveal()
@@ -132,11 +134,11 @@ class Table(ScrollView, can_focus=True):
         edge = _GUTTER
         for at, width in self._widths.items():
             if offset.x < (edge := edge + width + _GAP):
-                self.sort_by(self.sheet.columns[at].title)
+                self.sort_by(self.content.columns[at].title)
                 return
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        top, columns = self.scroll_offset.y, self.sheet.columns
+        top, columns = self.scroll_offset.y, self.content.columns
         for index in range(top, min(top + self.size.height, len(self.rows))):
             if index not in self._texts:
                 texts = self._texts[index] = [column.text(self.rows[index]) for column in columns]
@@ -146,9 +148,11 @@ class Table(ScrollView, can_focus=True):
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        index, style, columns = self.scroll_offset.y + y - 1, self.rich_style, self.sheet.columns
+        index, style, columns = self.scroll_offset.y + y - 1, self.rich_style, self.content.columns
         if not self.rows or index >= len(self.rows):
-            segments = [Segment(f"  {self.sheet.empty}" * (y == index + 1 == 0), style + self._style("dim"))]
+            segments = [
+                Segment(f"  {self.content.empty}" * (y == index + 1 == 0), style + self._style("dim"))
+            ]
         elif y == 0:
             style += self._style("header")
             segments = [Segment(" " * _GUTTER, style)]
@@ -157,9 +161,9 @@ class Table(ScrollView, can_focus=True):
             row, here = self.rows[index], index == self.cursor
             if here:
                 style += self.get_component_rich_style("table--cursor")
-            elif self.sheet.dim and self.sheet.dim(row):
+            elif self.content.dim and self.content.dim(row):
                 style += self._style("dim")
-            gutter = ("▸" if here else " ") + ("•" if self.sheet.key(row) in self.marked else " ")
+            gutter = ("▸" if here else " ") + ("•" if self.content.key(row) in self.marked else " ")
             segments = [Segment(gutter, style + self._style("main"))]
             for at in self._widths:
                 tone = tone_of(row) if (tone_of := columns[at].tone) else ""
@@ -173,7 +177,7 @@ class Table(ScrollView, can_focus=True):
         return self._tones[part]
 
     def _heading(self, at: int) -> str:
-        title = self.sheet.columns[at].title
+        title = self.content.columns[at].title
         return title + "↑↓"[self._order[1]] if title and title == self._order[0] else title
 
     def _cell(self, at: int, shown: str) -> str:
@@ -181,11 +185,11 @@ class Table(ScrollView, can_focus=True):
         if cell_len(shown) > width:
             shown = set_cell_size(shown, width - 1) + "…"
         padding = " " * (width - cell_len(shown))
-        return (shown + padding if self.sheet.columns[at].left else padding + shown) + " " * _GAP
+        return (shown + padding if self.content.columns[at].left else padding + shown) + " " * _GAP
 
     def _fit(self, room: int) -> dict[int, int]:
         """The width of each column that is drawn. Text may be cut short; a number never is."""
-        columns = self.sheet.columns
+        columns = self.content.columns
         drawn = [at for at, column in enumerate(columns) if column.optional != EXPORT_ONLY]
         least = {at: min(self._needed[at], columns[at].least) for at in drawn if columns[at].left}
         widths: dict[int, int] = {}

@@ -4,8 +4,9 @@ import argparse
 from collections.abc import Callable
 from typing import TypeVar
 
+from engine.api.study import DEFAULT_DB
+
 Item = TypeVar("Item")
-DEFAULT_DB = "runs.duckdb"
 
 
 def add_db(parser: argparse.ArgumentParser) -> None:
@@ -19,11 +20,6 @@ def db_flag(db: str) -> list[str]:
 
 def add_json(parser: argparse.ArgumentParser | argparse._ArgumentGroup) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
-
-
-def add_dataset(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--dataset", metavar="NAME", help="needed if the store has several")
-    parser.add_argument("--host", metavar="TEXT", help="part of a host's name (default: this kind of host)")
 
 
 def add_list(
@@ -43,4 +39,4 @@ def add_list(
             raise argparse.ArgumentTypeError("the list is empty")
         return items
 
-    parser.add_argument(flag, type=parse, action="extend", default=[], metavar="LIST", help=help)
+    parser.add_argument(flag, type=parse, action="extend", metavar="LIST", help=help)

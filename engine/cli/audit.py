@@ -2,11 +2,9 @@
 
 import argparse
 
+from engine.api.study import Study
 from engine.cli import arguments
 from engine.cli.output import note, print_json, print_table
-from store import reader
-from store.errors import UserError
-from store.file import StoreFile
 
 _DEFAULT_LIMIT = 10_000
 
@@ -28,14 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not 0 < args.limit < 2**62:
-        raise UserError("--limit must be a whole number above 0.")
-    file = StoreFile(args.db)
-    if args.run and not reader.audit(file, run=args.run, limit=0).total:
-        raise UserError(f"The store has no run {args.run!r}.", "`engine audit` lists run ids.")
-    page = reader.audit(
-        file, run=args.run, dataset=args.dataset, event=args.event, search=args.search, limit=args.limit
-    )
+    page = Study(args.db).audit(args.run, args.dataset, args.event, args.search, args.limit)
     events = page.events[::-1]
     if page.total > len(events):
         note(f"These are the newest {len(events):,} of {page.total:,} events; raise --limit for more.")

@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-from engine import text
+from engine import backends, text
 from engine.cli import arguments
 from engine.cli.output import print_json, print_table, say
 from engine.detectors import registry
@@ -24,9 +24,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
+def _runtimes(detector: Detector) -> list[str]:
+    return [backend.name for backend in backends.accepting(detector)]
+
+
 def _weights(detector: Detector, signals: int) -> dict[str, int]:
     """At the ladder's two ends. What a classical detector stores depends on the data, so it has no count."""
-    if Runtime.TORCH not in detector.runtimes or signals < detector.min_signals:
+    if (
+        Runtime.TORCH not in detector.runtimes
+        or detector.name not in registry.BUILT_IN
+        or signals < detector.min_signals
+    ):
         return {}
     import numpy as np
 
@@ -39,7 +47,9 @@ def _weights(detector: Detector, signals: int) -> dict[str, int]:
     noise = Part(np.random.default_rng(0).normal(size=(_NOISE_ROWS, signals)).astype(np.float32))
     counts = {}
     for scale in (LADDER_SCALES[0], LADDER_SCALES[-1]):
-        params = final_params(scale_params(detector, baseline(detector), scale, _NOISE_ROWS, signals))
+        params = final_params(
+            scale_params(detector, baseline(detector, signals=signals), scale, _NOISE_ROWS, signals)
+        )
         params |= {name: least for name, least in (("steps", 1), ("batch", 8)) if name in params}
         network = module.restore(module.fit(noise, params, 0, CPU).weights, params)
         counts[f"{scale:g}"] = sum(tensor.numel() for tensor in network.parameters())
@@ -53,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     weights = {detector.name: _weights(detector, args.signals) for detector in detectors}
     if args.json:
         listed = [
-            {"name": d.name, "summary": d.summary, "default": d.default, "runtimes": d.runtimes}
+            {"name": d.name, "summary": d.summary, "default": d.default, "runtimes": _runtimes(d)}
             | {"parameters": weights[d.name].get("1"), "parameters_by_scale": weights[d.name]}
             | {"params": [vars(param) for param in d.params]}
             for d in detectors
@@ -63,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
     header = ["detector", "default", "parameters", "at s = 0.25", "runtimes", "method"]
     rows = [
         [d.name, "yes" if d.default else "no", *(text.number(weights[d.name].get(s)) for s in ("1", "0.25")),
-         ",".join(d.runtimes), d.summary]
+         ",".join(_runtimes(d)), d.summary]
         for d in detectors
     ]  # fmt: skip
     print_table(header, rows, left=("detector", "default", "runtimes", "method"))

@@ -3,11 +3,9 @@
 import argparse
 
 from engine import text
+from engine.api.study import Study
 from engine.cli import arguments
 from engine.cli.output import say
-from store import reader, writer
-from store.errors import UserError
-from store.file import StoreFile
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,12 +14,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    file = StoreFile(args.db)
-    with file.reading() as connection:
-        names = reader.read_catalogue(connection).datasets
-    if args.dataset not in names:
-        raise UserError(
-            f"There is no dataset {args.dataset!r}.", f"The store has: {', '.join(names) or 'none'}."
-        )
-    say(f"Forgot {args.dataset} and its {text.count(writer.forget(file, args.dataset), 'run')}.")
+    say(f"Forgot {args.dataset} and its {text.count(Study(args.db).forget(args.dataset), 'run')}.")
     return 0

@@ -6,11 +6,11 @@ from dataclasses import asdict
 from statistics import fmean
 
 from engine import text
+from engine.api.study import Study
 from engine.cli.output import print_json, print_table, say
 from engine.cli.reading import add_reading_arguments, reading_keywords
-from engine.data.options import read_options, source_of
 from engine.data.source import LabelOrigin
-from engine.data.summary import DatasetSummary, EntitySummary, SignalSummary, shared_notes, summarise
+from engine.data.summary import DatasetSummary, EntitySummary, SignalSummary, shared_notes
 
 _ORIGINS = {
     LabelOrigin.GIVEN: "labels as given",
@@ -21,8 +21,14 @@ _ORIGINS = {
 # Up to this many entities each get their signals and notes. More get a summary that fits a screen.
 _FEW_ENTITIES = 3
 _MOST_ENTITY_LINES, _FIRST_ENTITIES, _MOST_SIGNAL_LINES, _MOST_NOTES = 8, 3, 12, 14
-_OF_THE_FOLDER = ("Left out the file", "Not read from")
-_ALWAYS_SAID = (*_OF_THE_FOLDER, "Each of these gives the labels away", "The training part has")
+_OF_THE_FOLDER = ("Left out the file", "Not read from", "These recordings look like")
+_ALWAYS_SAID = (
+    *_OF_THE_FOLDER,
+    "Each of these gives the labels away",
+    "The training part has",
+    "Training rows",
+    "Thresholds",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -115,7 +121,7 @@ def _print_fleet(summary: DatasetSummary) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    summary = summarise(source_of(args.data, read_options(**reading_keywords(args))))
+    summary = Study.inspect(args.data, **reading_keywords(args))
     if args.json:
         print_json(asdict(summary))
         return 0
@@ -132,5 +138,5 @@ def run(args: argparse.Namespace) -> int:
         for note in entity.notes:
             say(f"- {note}")
     if len(rates := {entity.rate_hz for entity in entities} - {None}) == 1:
-        say(f"\nTo keep up with this recording, select with --tau {rates.pop():.6g}.")
+        say(f"\nTo keep up with this recording, select with --tau {rates.pop():.6g}, the default.")
     return 0

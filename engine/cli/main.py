@@ -20,13 +20,14 @@ COMMANDS = {
     "run": "evaluate detectors down the ladder",
     "inspect": "show what is read from a recording",
     "select": "recommend a detector for a target rate and a thread budget",
+    "alarms": "every fault and every false alarm of the recommendation",
     "ladder": "quality and cost by detector and tier",
     "sweep": "coverage and achievable AUC-PR over the target rate",
     "show": "one run in full",
     "audit": "the log of every decision",
     "detectors": "the detectors and their parameters",
-    "export": "write a run's model, manifest, test vectors and scorer to a folder",
-    "score": "scores and alarms for a new recording, from an exported folder",
+    "export": "write a run's monitor, with its model, manifest and test vectors, to a folder",
+    "score": "scores and alarms for new recordings, from an exported folder",
     "calibrate": "turn timings from a target board into an ECU profile",
     "report": "a decision report as HTML, or the results as CSV or Parquet",
     "forget": "remove a dataset and its runs from the store",
@@ -55,6 +56,14 @@ def _dispatch(argv: Sequence[str]) -> int:
     return status
 
 
+def _signal_again(number: int) -> None:
+    # On Windows, `os.kill` would end the process outright.
+    if sys.platform == "win32":
+        signal.raise_signal(number)
+    else:
+        os.kill(os.getpid(), number)
+
+
 @contextmanager
 def _clean_interrupts() -> Iterator[None]:
     """Makes Ctrl-C a KeyboardInterrupt wherever it lands."""
@@ -65,7 +74,7 @@ def _clean_interrupts() -> Iterator[None]:
         pressed = True
         # A native module that is interrupted while it is imported may abort the process.
         if any("<frozen importlib" in outer.f_code.co_filename for outer, _ in traceback.walk_stack(frame)):
-            threading.Timer(0.05, os.kill, [os.getpid(), number]).start()
+            threading.Timer(0.05, _signal_again, [number]).start()
         else:
             raise KeyboardInterrupt
 
@@ -91,7 +100,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
     except (UserError, OSError) as error:
-        print(printable(f"engine: {error}"), file=sys.stderr)
+        print(
+            printable(f"engine: {error.message if isinstance(error, UserError) else error}"), file=sys.stderr
+        )
         return BAD_INPUT
     except KeyboardInterrupt:
         print("\nInterrupted. Any finished runs are stored, and the same command resumes.", file=sys.stderr)

@@ -5,8 +5,7 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from rich.cells import cell_len
-
+from engine.display.table import aligned
 from engine.text import printable
 
 
@@ -23,13 +22,6 @@ def note(text: str) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: Collection[str] = ()) -> None:
-    """Columns are aligned right, except those named in `left`. No cell is ever cut short."""
+    """Columns are aligned right, except those named in `left`."""
     lines = [[printable(cell).replace("\n", " ") for cell in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        pads = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        cells = (
-            cell + pad if name in left else pad + cell
-            for name, cell, pad in zip(header, line, pads, strict=True)
-        )
-        print("  ".join(cells).rstrip())
+    print(aligned(lines, [name in left for name in header]))

@@ -1,32 +1,31 @@
-"""Carries out a session, with its progress on stderr."""
+"""Shows a run's progress on stderr."""
 
 import shutil
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from engine import text
 from engine.cli.output import note
-from engine.runner.order import Progress
-from engine.runner.session import Session
+from engine.runner.progress import Progress
 
 
-def follow(session: Session) -> Progress:
+@contextmanager
+def progress_on_stderr() -> Iterator[Callable[[Progress], None]]:
     """A line for each finished run, and on a terminal one more that says what is happening now."""
-    live = sys.stderr.isatty()
-    progress = Progress(0, 0, 0, 0)
+    clear = "\r\x1b[K" if sys.stderr.isatty() else ""
+
+    def show(progress: Progress) -> None:
+        done = str(progress.done).rjust(len(str(progress.total)))
+        count = f"[{done}/{progress.total}, {text.roughly(progress.left_s)} left] " * bool(progress.done)
+        sys.stderr.write(clear)
+        if progress.message:
+            note(count + progress.message)
+        if clear and progress.activity:
+            sys.stderr.write(text.printable(count + progress.activity)[: shutil.get_terminal_size()[0] - 1])
+        sys.stderr.flush()
+
     try:
-        for progress in session.run():
-            done = str(progress.done).rjust(len(str(progress.total)))
-            count = f"[{done}/{progress.total}, {text.roughly(progress.left_s)} left]"
-            if live:
-                sys.stderr.write("\r\x1b[K")
-            if progress.message:
-                note(f"{count} {progress.message}")
-            if live and progress.activity:
-                sys.stderr.write(
-                    text.printable(f"{count} {progress.activity}")[: shutil.get_terminal_size()[0] - 1]
-                )
-            sys.stderr.flush()
+        yield show
     finally:
-        if live:
-            sys.stderr.write("\r\x1b[K")
-    return progress
+        sys.stderr.write(clear)

@@ -49,7 +49,15 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         "--rate", metavar="HZ", type=float, help="rows per second (default: the fastest signal's)"
     )
     group.add_argument(
-        "--fit", choices=[fit.value for fit in Fit], help="a model per entity (the default), or one for all"
+        "--fit",
+        choices=[fit.value for fit in Fit],
+        help="a model per entity (the default); one for all; or, for a fleet, one that is judged on whole other recordings",
+    )
+    group.add_argument(
+        "--split-seed",
+        metavar="N",
+        type=int,
+        help="seed that draws a fleet's recordings into parts (default: 0)",
     )
     group.add_argument("--skip-bad", action="store_true", help="go on without a folder's unreadable files")
 

@@ -3,25 +3,21 @@
 import argparse
 import shlex
 from collections import Counter
-from contextlib import closing
+from typing import TYPE_CHECKING, Any
 
-from engine import text
+from engine import backends, text
+from engine.api.keywords import RunKeywords
+from engine.api.study import Study
 from engine.cli import arguments
 from engine.cli.output import note, print_json, print_table, say
-from engine.cli.progress import follow
-from engine.cli.reading import add_reading_arguments, reading_keywords
-from engine.data.options import read_options, source_of
+from engine.cli.progress import progress_on_stderr
+from engine.cli.reading import add_reading_arguments
 from engine.data.source import LabelOrigin
-from engine.detectors.spec import Runtime
-from engine.ladder.request import Request
-from engine.ladder.tiers import SCALE, Tier
-from engine.runner.local import LocalExecutor
-from engine.runner.order import DEFAULT_TIMEOUT_S, Order
-from engine.runner.session import Executor, Session
-from engine.selection.question import REFERENCE_TAU
-from store.errors import UserError
+from engine.ladder.request import DEFAULT_TIMEOUT_S
+from engine.ladder.tiers import SCALE
 
-_LONGEST_TIMEOUT_S = 1e6
+if TYPE_CHECKING:
+    from engine.api.running import RunPlan, RunReport
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,86 +26,62 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     arguments.add_db(parser)
     parser.add_argument("--name", help="the dataset's name (default: that of the file or folder)")
+    parser.add_argument(
+        "--dataset", action="append", metavar="NAME", help="without DATA: only this one of the store's"
+    )
     cells = parser.add_argument_group("cells")
     arguments.add_list(cells, "--detectors", str, "names from `engine detectors`, or pyod:NAME")
-    arguments.add_list(cells, "--tiers", _tier, f"any of {', '.join(SCALE)}")
+    arguments.add_list(cells, "--tiers", str, f"any of {', '.join(SCALE)}")
     arguments.add_list(cells, "--scales", float, "scales above 0 and up to 1, in place of tiers")
     arguments.add_list(cells, "--threads", int, "whole numbers of threads, in place of tiers")
-    arguments.add_list(cells, "--runtimes", Runtime, f"any of {', '.join(Runtime)}")
+    arguments.add_list(cells, "--runtimes", str, f"any of {', '.join(backends.every())}")
     arguments.add_list(cells, "--seeds", int, "whole numbers, such as 0,1,2 (default: 0)")
-    cells.add_argument("--entities", action="append", default=[], metavar="LIST", help="default: all")
-    arguments.add_list(cells, "--set", str, "baseline parameters, such as hbos.bins=20")
+    cells.add_argument("--entities", action="append", metavar="LIST", help="default: all")
+    arguments.add_list(
+        cells, "--set", str, "baseline parameters, such as hbos.bins=20; each further value is run too"
+    )
     running = parser.add_argument_group("running")
     running.add_argument(
         "--timeout", type=float, default=DEFAULT_TIMEOUT_S, metavar="SECONDS",
         help="limit for one fit or one measurement (default: %(default)g)",
     )  # fmt: skip
     running.add_argument("--retry-failed", action="store_true", help="run failed cells again")
+    running.add_argument(
+        "--retime", action="store_true", help="take the stored runs' timings again, without fitting"
+    )
     running.add_argument("--dry-run", action="store_true", help="list what would run, and write nothing")
     running.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     arguments.add_json(running)
     add_reading_arguments(parser)
 
 
-def _tier(name: str) -> Tier:
-    if name not in SCALE:
-        raise ValueError(name)
-    return Tier(name)
-
-
-def _order(args: argparse.Namespace) -> Order:
-    options = read_options(**reading_keywords(args))
-    if not args.data and options.given:
-        raise UserError(
-            "The reading options need a file or folder to apply to.", "Name it after `engine run`."
-        )
-    if not 0 < args.timeout <= _LONGEST_TIMEOUT_S:
-        raise UserError(f"--timeout must be above 0 and at most {_LONGEST_TIMEOUT_S:,.0f} seconds.")
-    lists = (args.detectors, args.tiers, args.scales, args.threads, args.runtimes, args.seeds or [0])
-    request = Request(*map(tuple, (*lists, args.entities, args.set)))
-    sources = tuple(source_of(data, options) for data in args.data)
-    return Order(args.db, sources, args.name, request, retry=args.retry_failed, timeout_s=args.timeout)
-
-
-def _executor(scheduler: str | None) -> Executor:
-    if scheduler is None:
-        return LocalExecutor()
-    from engine.runner.cluster import ClusterExecutor
-
-    return ClusterExecutor(scheduler)
-
-
 def run(args: argparse.Namespace) -> int:
-    order = _order(args)
-    with closing(_executor(args.scheduler)) as executor:
-        session = Session(order, executor)
-        plan = session.plan
-        to_do = f"{text.count(plan.runs, 'run')} to do, about {text.roughly(session.left_s)}"
-        outline = f"{to_do}; {plan.done:,} done before."
-        if args.dry_run:
-            _print_plan(session, outline, args.json)
-            return 0
-        note(outline)
-        progress = follow(session)
-    failed = progress.failed + plan.failed
+    study, given = Study(args.db), {name: getattr(args, name) for name in RunKeywords.__annotations__}
+    keywords: Any = {name: value for name, value in given.items() if value is not False}
+    if args.dry_run:
+        _print_plan(study.plan(*args.data, **keywords), args.json)
+        return 0
+    with progress_on_stderr() as progress:
+        made = study.run(*args.data, progress=progress, **keywords)
     if args.json:
-        print_json({"runs": progress.done, "done_before": plan.done, "failed": failed})
+        counts = {"runs": made.runs, "done_before": made.done_before, "failed": made.failed}
+        print_json(counts | ({"renewed": made.renewed} if made.renewed else {}))
     else:
-        say(f"{text.count(progress.done, 'run')} finished, {plan.done:,} done before, {failed:,} failed.")
-        _print_next_steps(session, failed)
-    return 1 if failed else 0
+        _print_next_steps(made, arguments.db_flag(args.db))
+    return 1 if made.failed else 0
 
 
-def _print_plan(session: Session, outline: str, as_json: bool) -> None:
-    for remark in (remark for taken in session.intakes for remark in taken.remarks):
+def _print_plan(plan: "RunPlan", as_json: bool) -> None:
+    for remark in plan.remarks:
         note(remark)
-    plan = session.plan
-    cells = [task.cell for job in plan.jobs for task in job.tasks]
+    cells = plan.cells
     if as_json:
         listed = [
             vars(cell.config) | {k: v for k, v in vars(cell).items() if k != "config"} for cell in cells
         ]
-        print_json({"runs": plan.runs, "done_before": plan.done, "seconds": session.left_s, "cells": listed})
+        print_json(
+            {name: value for name, value in vars(plan).items() if name != "remarks"} | {"cells": listed}
+        )
         return
     counts = Counter((cell.dataset, cell.config, cell.tier) for cell in cells)
     rows = [
@@ -119,26 +91,19 @@ def _print_plan(session: Session, outline: str, as_json: bool) -> None:
     header = ["dataset", "detector", "tier", "scale", "threads", "runtime", "runs"]
     if rows:
         print_table(header, rows, left=("dataset", "detector", "tier", "runtime"))
-    say(outline)
+    say(repr(plan))
 
 
-def _print_next_steps(session: Session, failed: int) -> None:
-    db = arguments.db_flag(session.order.db)
-    if failed:
+def _print_next_steps(made: "RunReport", db: list[str]) -> None:
+    say(repr(made))
+    if made.failed:
         audit = shlex.join(["engine", "audit", "--event", "failed", *db])
         say(f"`{audit}` says why; --retry-failed tries again.")
-    for taken in session.intakes:
-        if taken.dataset.label_origin in (LabelOrigin.INJECTED, LabelOrigin.SYNTHETIC):
-            say(f"The quality figures of {taken.dataset.name} are on {taken.dataset.label_origin} faults.")
-        rate = max(entity.rate_hz or 0 for entity in taken.entities)
-        question = [
-            "--dataset",
-            taken.dataset.name,
-            "--tau",
-            f"{rate or REFERENCE_TAU:g}",
-            "--threads",
-            "1",
-            *db,
-        ]
-        hint = " (τ is the recording's own rate)" if rate else ""
-        say(f"Next: {shlex.join(['engine', 'select', *question])}{hint}")
+    if made.disturbed:
+        say(
+            f"{text.count(made.disturbed, 'timing was', 'timings were')} disturbed: the same command takes them again."
+        )
+    for name, origin in made.labels.items():
+        if origin in (LabelOrigin.INJECTED, LabelOrigin.SYNTHETIC):
+            say(f"The quality figures of {name} are on {origin} faults.")
+        say(f"Next: {shlex.join(['engine', 'select', '--dataset', name, *db])}")

@@ -1,24 +1,20 @@
 """`engine select`"""
 
 import argparse
-import json
 import shlex
-from contextlib import closing
 from typing import Any
 
-import msgspec
-
+from engine.api.study import Study
 from engine.cli import arguments
-from engine.cli.asking import add_question, ask
-from engine.cli.output import print_json, print_table, say
-from engine.measure.alarms import DEFAULT_ALARM_RATE
-from engine.selection import missing, tables, wording
-from engine.selection.answer import Answer, answer
-from engine.selection.capacity import false_alarm_unit
-from engine.selection.grid import Grid
-from engine.selection.question import Question
-from engine.selection.verdicts import Row
-from store.errors import UserError
+from engine.cli.output import print_json, say
+from engine.cli.progress import progress_on_stderr
+from engine.cli.question import add_question, question_keywords
+from engine.display import tables
+from engine.display.answer import Answer
+from engine.display.table import Table
+from engine.measure.evidence import Readiness
+from engine.results.commands import command_for_missing
+from engine.selection.form import form_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,93 +26,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    grid, question = ask(args)
-    failed = 0
+    study, question, made = Study(args.db), question_keywords(args), None
     if args.run_missing:
-        if grid.source_problem and missing.can_run_here(grid):
-            _read_again(grid)
-            grid, question = ask(args)
-        if gaps := missing.missing_runs(grid, question.threads):
-            failed = _run_missing(grid, question, gaps, args.db)
-            grid, question = ask(args)
-    found = answer(grid, question)
+        with progress_on_stderr() as progress:
+            made = study.run_missing(form_of(question), progress=progress)
+    answer = study.select(**question)
     if args.json:
-        print_json(_as_json(found))
+        print_json(answer.as_json())
     else:
-        _print(found, args.db)
-    return 0 if found.accepted and not failed else 1
+        _print(answer, args.db)
+    return 0 if answer.accepted and not (made and made.failed) else 1
 
 
-def _read_again(grid: Grid) -> None:
-    from engine.runner import intake
-
-    file = grid.snapshot.file
-    intake.from_store(file, grid.snapshot.catalogue, grid.dataset.name).commit(file)
-
-
-def _run_missing(grid: Grid, question: Question, gaps: list[missing.Missing], db: str) -> int:
-    from engine.cli.progress import follow
-    from engine.runner.local import LocalExecutor
-    from engine.runner.order import Order
-    from engine.runner.session import Session
-
-    if not missing.can_run_here(grid):
-        raise UserError(
-            f"The missing runs belong on {grid.host}, and this is another kind of host.",
-            f"Copy the store there and run: {missing.command_for_missing(grid, question.threads, db)}",
-        )
-    with closing(LocalExecutor()) as executor:
-        return follow(Session(Order(db, cells=tuple(missing.cells(grid, gaps))), executor)).failed
-
-
-def _print(found: Answer, db: str) -> None:
-    grid = found.grid
-    say(found.question.describe())
-    say()
-    say(wording.headline(found))
-    for line in wording.details(found):
-        say(line)
-    if found.missing:
-        there = missing.command_for_missing(grid, found.question.threads, db)
-        how = "Add --run-missing" if missing.can_run_here(grid) else f"On {grid.host}, run `{there}`"
-        say(f"{how} to make the missing runs.")
-    if best := found.recommendation:
-        first, *others = grid.run_ids(best.index).items()
-        more = f" (for {first[0]}; --json lists the other {len(others)})" if others else ""
-        command = ["engine", "export", first[1], "--out", "DIR", *arguments.db_flag(db)]
-        if found.question.alarm_rate != DEFAULT_ALARM_RATE:
-            command += ["--alarm-rate", f"{found.question.alarm_rate:g}"]
-        say(f"To ship it: {shlex.join(command)}{more}")
-    shown = (
-        tables.ranked(found, found.rows),
-        tables.reaches(grid, found.detectors),
-        tables.by_fault_kind(grid, tables.best_of_each_detector(found)),
-    )
+def _print(answer: Answer, db: str) -> None:
+    say("\n".join([answer.question.describe(), "", *answer.answer]))
+    if answer.missing:
+        there = f"On {answer.question.host}, run `{command_for_missing(answer.question, db)}`"
+        say(f"{'Add --run-missing' if answer.here else there} to make the missing runs.")
+    if answer.recommendation:
+        say(_next_step(answer, db))
+    shown: list[Table[Any]] = [
+        answer.table,
+        tables.coverages(answer.matrix, answer.question, answer.detectors),
+        tables.by_fault_kind(answer.matrix, tables.best_of_each_detector(answer)),
+    ]
     for table in shown:
         if table.rows:
-            say()
-            print_table(table.header, table.rows, table.left)
-    if found.rows:
+            say(f"\n{table}")
+    if answer.configs:
         say(f"\n{tables.MARKS}")
 
 
-def _config(found: Answer, row: Row) -> dict[str, Any]:
-    figures = {name: value for name, value in vars(row).items() if name not in ("index", "config")}
-    extras = {"kind_auc_pr": found.grid.kind_auc_pr.get(row.index, {}), "projected": bool(found.question.ecu)}
-    return vars(row.config) | {"overrides": json.loads(row.config.overrides)} | figures | extras
-
-
-def _as_json(found: Answer) -> dict[str, Any]:
-    grid, mode, best = found.grid, found.question.mode, found.recommendation
-    return {
-        "question": msgspec.to_builtins(found.question),
-        "labels": grid.label_origin,
-        "fit": grid.dataset.fit,
-        "events": grid.events,
-        "false_alarms_per": false_alarm_unit(grid),
-        "answer": [wording.headline(found), *wording.details(found)],
-        "recommendation": best and _config(found, best) | {"runs": grid.run_ids(best.index)},
-        "configs": [_config(found, row) for row in found.rows],
-        "detectors": [reach.as_json(mode) for reach in found.detectors],
-        "missing": missing.count(found.missing),
-    }
+def _next_step(answer: Answer, db: str) -> str:
+    assert answer.recommendation
+    (entity, run_id), *others = answer.recommendation.runs.items()
+    command, question = ["engine", "export", run_id, "--out", "DIR", *arguments.db_flag(db)], answer.question
+    for flag, value in (
+        ("--max-false-alarms", question.max_false_alarms),
+        ("--alarm-rate", question.alarm_rate),
+    ):
+        command += [] if value is None else [flag, f"{value:.15g}"]
+    several = others and len({each.train_blob for each in answer.matrix.entities}) > 1
+    more = f" (for {entity}; --json lists the other {len(others)})" if several else ""
+    purpose = "To ship it" if answer.readiness is Readiness.READY else "To try it on more recordings"
+    return f"{purpose}: {shlex.join(command)}{more}"

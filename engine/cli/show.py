@@ -1,22 +1,17 @@
 """`engine show`"""
 
 import argparse
-import json
 from typing import Any
 
-import msgspec
-
 from engine import text
+from engine.api.study import Study
 from engine.cli import arguments
 from engine.cli.output import print_json, print_table, say
-from engine.ladder.cells import Cell
-from engine.selection.grid import optionals
-from engine.selection.missing import command_for_cell
-from engine.selection.runs import changes_of, scores_of
-from store import reader
-from store.file import StoreFile
+from engine.display.table import Table
+from engine.display.tables import CHANGES
+from store.records import Change
 
-_INTERNAL = ("entity_hash", "cores", "fit_key", "fitted", "blobs", "event_auc_pr")
+_APART = ("changes", "alarms", "curve", "params", "scores")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,38 +22,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    file = StoreFile(args.db)
-    found = reader.find_run(file, args.run)
-    dataset = reader.catalogue(file).datasets[found.dataset]
-    fields = {name: value for name, value in msgspec.to_builtins(found).items() if name not in _INTERNAL}
-    fields |= {name: json.loads(fields[name]) for name in ("overrides", "params", "changes")}
-    fields |= {
-        "labels": dataset.label_origin,
-        "command": command_for_cell(dataset, Cell.of(found.dataset, found)),
-    }
-    scores = optionals(scores_of(file, found)) if args.scores else None
+    fields = Study(args.db).show(args.run, args.scores)
     if args.json:
-        print_json(fields if scores is None else fields | {"scores": scores})
+        print_json(fields)
         return 0
-    plain = [
-        [name, _show(value)] for name, value in fields.items() if name not in ("changes", "alarms", "params")
-    ]
+    plain = [[name, _show(value)] for name, value in fields.items() if name not in _APART]
     print_table(plain[0], plain[1:], left=plain[0])
-    changes = [list(map(str, vars(change).values())) for change in changes_of(found)]
-    say()
-    print_table(
-        ["parameter", "role", "baseline", "scaled", "final", "repair"],
-        changes,
-        ("parameter", "role", "repair"),
-    )
-    if found.alarms:
+    say(f"\n{Table('parameters', CHANGES, [Change(**change) for change in fields['changes']])}")
+    if points := fields["alarms"] + fields["curve"]:
         say()
-        print_table(
-            list(fields["alarms"][0]), [list(map(_show, alarm.values())) for alarm in fields["alarms"]]
-        )
-    if scores is not None:
+        print_table(list(points[0]), [list(map(_show, point.values())) for point in points])
+    if args.scores:
         say("\nrow,score")
-        say("\n".join(f"{row},{'' if score is None else score}" for row, score in enumerate(scores)))
+        say(
+            "\n".join(f"{row},{'' if score is None else score}" for row, score in enumerate(fields["scores"]))
+        )
     return 0
 
 

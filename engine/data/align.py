@@ -23,6 +23,7 @@ class Recording:
 
     `start` is the time of the first row before that cut.
     At each of `fault_breaks` a new fault begins, even if the row before is faulty too.
+    `longest_holds` are the most rows that each signal went without a sample, and `gap_s` what ended a segment.
     """
 
     path: Path
@@ -38,6 +39,8 @@ class Recording:
     resampled: bool = False
     start: float = 0.0
     fault_breaks: tuple[int, ...] = ()
+    longest_holds: tuple[int, ...] = ()
+    gap_s: float | None = None
 
 
 def longest_silence(rate_hz: float) -> float:
@@ -123,6 +126,11 @@ def _check_size(samples: Samples, rows: float) -> None:
         )
 
 
+def rows_in(steps: Seconds | np.float64, period: float) -> Seconds:
+    """The rows that a step from one sample to the next takes: one, and as many as have dropped out."""
+    return np.asarray(np.maximum(np.round(steps / period - 0.2), 1))
+
+
 def _own_rows(
     samples: Samples, times: Seconds, period: float, gap: float
 ) -> tuple[Seconds, NDArray[np.intp]] | None:
@@ -133,7 +141,7 @@ def _own_rows(
     usual = inner[np.abs(inner - 1) < 0.55]
     if len(usual) <= 0.7 * len(inner) or abs(usual.mean() - 1) > 0.03 or (inner < 0.45).mean() > 0.05:
         return None
-    repeats = np.where(steps > gap, 1, np.maximum(np.round(steps / period - 0.2), 1)).astype(np.intp)
+    repeats = np.where(steps > gap, 1, rows_in(steps, period)).astype(np.intp)
     _check_size(samples, repeats.sum())
     firsts = np.cumsum(repeats) - repeats
     grid = np.repeat(times, repeats) + period * (np.arange(repeats.sum()) - np.repeat(firsts, repeats))
@@ -142,10 +150,11 @@ def _own_rows(
     return grid, np.r_[0, firsts[1:][steps[:-1] > gap]]
 
 
-def _grid(samples: Samples, rate: float) -> tuple[Seconds, NDArray[np.intp], bool]:
+def _grid(
+    samples: Samples, rate: float, natural: float, gap: float
+) -> tuple[Seconds, NDArray[np.intp], bool]:
     """The time of each row, the first row of each segment, and whether rows differ from the file's."""
-    clocks, natural = _clocks(samples.channels), natural_rate(samples.channels) or rate
-    period, gap = 1 / rate, longest_silence(natural)
+    clocks, period = _clocks(samples.channels), 1 / rate
     if repeated := sum(int((np.diff(times) == 0).sum()) for times in clocks):
         samples.notes.append(f"A time stamp repeats {count(repeated, 'time')}; the later value counts.")
     spans = _spans(clocks, gap)
@@ -202,14 +211,33 @@ def _labels(samples: Samples, channel: Channel, due: Seconds | None, lead: int) 
     return labels
 
 
-def align(samples: Samples, rate: float | None, labels: Channel | None = None) -> Recording:
-    """Rows start once every signal has had a value, since filling backwards would leak the future."""
+def _fresh(channel: Channel, latest: NDArray[np.intp] | slice) -> NDArray[np.bool_]:
+    """The rows for which the signal has a sample that the row before did not have."""
+    present = ~np.isnan(channel.values)
+    if isinstance(latest, slice):
+        return present[latest]
+    so_far = np.where(latest >= 0, present.cumsum()[latest], 0)
+    return np.diff(so_far, prepend=0) > 0
+
+
+def align(
+    samples: Samples,
+    rate: float | None,
+    labels: Channel | None = None,
+    gap_s: float | None = None,
+    hold: bool = True,
+) -> Recording:
+    """Rows start once every signal has had a value, since filling backwards would leak the future.
+
+    Without `hold` they start with the file, and are NaN where a signal has no new sample.
+    """
     channels = samples.channels
     grid: Seconds | None = None
     due, starts, resampled, size = None, np.zeros(1, dtype=np.intp), False, len(channels[0].values)
     if samples.clock:
-        rate = rate or natural_rate(channels)
-        grid, starts, resampled = _grid(samples, rate or 1.0)
+        natural = natural_rate(channels)
+        rate, gap_s = rate or natural, gap_s or longest_silence(natural or rate or 1.0)
+        grid, starts, resampled = _grid(samples, rate or 1.0, natural or rate or 1.0, gap_s)
         due, size = grid + tolerance(grid, 1 / (rate or 1.0)), len(grid)
     else:
         _check_size(samples, size)
@@ -220,17 +248,16 @@ def align(samples: Samples, rate: float | None, labels: Channel | None = None) -
             f"{samples.path}: '{last}' has no value until after the last row.",
             "Raise --rate or --exclude it.",
         )
-    if lead:
+    if lead := lead * hold:
         samples.notes.append(f"Left out the first {count(lead, 'row')}, until '{last}' has a value.")
     rows = np.empty((size - lead, len(channels)), dtype=np.float32)
-    latest, held = _latest(channels[0].times, due, lead), {}
+    latest, held, longest = _latest(channels[0].times, due, lead), {}, []
     for index, channel in enumerate(channels):
         if index and channel.times is not channels[index - 1].times:
             latest = _latest(channel.times, due, lead)
-        rows[:, index] = _filled(channel)[latest]
-        fresh = ~np.isnan(channel.values[latest])
-        if not isinstance(latest, slice):
-            fresh[1:] &= latest[1:] != latest[:-1]
+        fresh, values = _fresh(channel, latest), _filled(channel)[latest]
+        rows[:, index] = values if hold else np.where(fresh, values, np.nan)
+        longest.append(int(np.diff(np.flatnonzero(np.r_[True, fresh, True])).max()) - 1)
         if stale := len(fresh) - np.count_nonzero(fresh):
             held[channel.signal.name] = stale
     if held:
@@ -255,4 +282,6 @@ def align(samples: Samples, rate: float | None, labels: Channel | None = None) -
         lead,
         resampled,
         0.0 if grid is None else float(grid[0]),
+        longest_holds=tuple(longest),
+        gap_s=gap_s if samples.clock else None,
     )

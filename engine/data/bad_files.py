@@ -18,9 +18,11 @@ class BadFiles:
         workbooks = {path for path in paths if suffix_of(path) in WORKBOOKS}
         self._paperwork = workbooks if len(workbooks) < len(paths) else set()
         self.errors: dict[Path, UserError] = {}
+        self.needless: dict[Path, str] = {}
+        """Files that are sound but would add no evidence, with the reason."""
 
     def __contains__(self, path: Path) -> bool:
-        return path in self.errors
+        return path in self.errors or path in self.needless
 
     @contextmanager
     def watching(self, path: Path) -> Iterator[None]:
@@ -41,9 +43,8 @@ class BadFiles:
 
     @property
     def notes(self) -> list[str]:
-        return [
-            storable(f"Left out the file {path.name}: {error.problem}") for path, error in self.errors.items()
-        ]
+        reasons = {path: error.problem for path, error in self.errors.items()} | self.needless
+        return [storable(f"Left out the file {path.name}: {reason}") for path, reason in reasons.items()]
 
     def refusal(self, any_left: bool) -> UserError:
         """A flaw that several files share, such as their DBC's, is told once."""

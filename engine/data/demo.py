@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.data.inject import Values, inject
+from engine.data.inject import SHORT_FAULTS, Values, inject
 from engine.data.model import Entity, Part, Signal
 from engine.data.source import DEMO
 
@@ -114,6 +114,6 @@ def _record(rng: np.random.Generator) -> tuple[tuple[Signal, ...], Part]:
 def demo_vehicle() -> Entity:
     rng = np.random.default_rng(SEED)
     (signals, train), (_, healthy) = _record(rng), _record(rng)
-    test, events = inject(healthy, SEED)
+    test, events = inject(healthy, SEED, SHORT_FAULTS)
     note = f"A synthetic vehicle: one drive trains, and a second, with {len(events)} injected faults, tests."
-    return Entity(DEMO, signals, train, test, events, RATE_HZ, (note,))
+    return Entity(DEMO, signals, train, test, events, RATE_HZ, (note,), healthy=healthy, whole_recording=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from engine.data.files import name_of, natural_order, storable, suffix_of
 from engine.data.formats import SUFFIXES
 from engine.data.options import flag_of
-from engine.data.source import ReadOptions, Source
+from engine.data.source import Fit, ReadOptions, Source
 from store.errors import UserError
 
 SMAP_LABELS = "labeled_anomalies.csv"
@@ -101,7 +101,8 @@ def _names(root: Path, files: list[Path]) -> list[str]:
 
 def _paired(root: Path, options: ReadOptions) -> list[Files]:
     """train/ and test/ with a file per entity, as SMD and SMAP have them."""
-    refuse_options(options, ("train", "split"), f"{root} has its own training files")
+    fixed = ("train", "split", "fit") if options.fit is Fit.FLEET else ("train", "split")
+    refuse_options(options, fixed, f"{root} has its own training files")
     tests = _recordings(root / "test", set())
 
     def partners(folder: str) -> list[Path]:
@@ -139,6 +140,8 @@ def _companions(options: ReadOptions) -> tuple[tuple[Path, ...], Path | None]:
         existing(dbc, "--dbc ")
     if options.train:
         refuse_options(options, ("split",), "--train gives the training data")
+    if options.fit is Fit.FLEET:
+        refuse_options(options, ("train", "split"), "--fit fleet gives whole recordings to each part")
     if options.labels:
         refuse_options(options, ("label", "inject"), "--labels gives the labels")
     others = {labels.resolve()} if labels else set()
@@ -175,3 +178,10 @@ def find_files(source: Source) -> list[Files]:
         rows = int(match[1]) if match and not train and options.split is None else None
         found.append(Files(name, test, train, labels, rows, bool(match), () if found else notes))
     return found
+
+
+def recordings_in(source: Source) -> dict[str, Path]:
+    """By name: a file, or every recording in a folder."""
+    root = existing(source.path)
+    files = _recordings(root, set())
+    return dict(zip(_names(root, files), files, strict=True))

@@ -1,46 +1,33 @@
 """From a source to a dataset: read, align, label, split, and where asked, inject faults or pool."""
 
-import zlib
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
 
-from engine.data import split
+from engine.data import fleet
 from engine.data.align import Recording, align
 from engine.data.bad_files import BadFiles
 from engine.data.choose import suggestion
 from engine.data.demo import demo_vehicle
+from engine.data.entities import Survey, Training, entity_of, joined, require_faults, with_faults
 from engine.data.files import name_of
-from engine.data.findings import giveaways, outside_share
-from engine.data.formats import read_samples
-from engine.data.inject import inject
+from engine.data.findings import label_leaks
+from engine.data.formats import check_used, read_file
+from engine.data.inject import Faults
 from engine.data.layout import Files, existing, files_in_memory, find_files, paths_of, refuse_options
-from engine.data.model import Dataset, Entity, Event, Part, label_rows
+from engine.data.model import Dataset, Entity, label_rows
 from engine.data.names import mended
-from engine.data.recordings import Recorded, read_recordings
+from engine.data.recordings import read_recordings
 from engine.data.source import DEMO, IN_MEMORY, Fit, LabelOrigin, ReadOptions, Source
 from engine.data.tables.memory import table_in_memory
 from engine.data.tables.table import Table
-from engine.text import count, percent
+from engine.text import count
 from store.errors import UserError
 
 # Raise this whenever the same files and options would give other rows, labels or notes.
 READER_VERSION = 2
-
-
-@dataclass(frozen=True, eq=False)
-class Survey:
-    """An entity's two parts as recorded, before injection and pooling, and what was found in them."""
-
-    train: Part
-    test: Part
-    segments: int
-    labelled_train_rows: int
-    dropped: dict[str, str]
-    giveaways: tuple[str, ...]
 
 
 def source_files(source: Source) -> list[Path]:
@@ -53,121 +40,21 @@ def source_files(source: Source) -> list[Path]:
     return list(dict.fromkeys([*paths, *map(Path, source.options.dbc)]))
 
 
-def _joined(parts: Sequence[Part]) -> Part:
-    return (
-        parts[0] if len(parts) == 1 else Part.join([segment for part in parts for segment in part.segments])
-    )
-
-
-def _split(recorded: Recorded, options: ReadOptions) -> tuple[Part, Part, str]:
-    whole, share = recorded.test.part, options.split or split.DEFAULT_SHARE
-    if recorded.train:
-        names = ", ".join(recording.path.name for recording in recorded.train)
-        return (
-            _joined([recording.part for recording in recorded.train]),
-            whole,
-            f"Training rows come from {names}.",
-        )
-    rows, fixed = len(whole.rows), recorded.files.train_rows
-    if options.inject:
-        train, test = split.alternate(rows, share)
-    else:
-        train, test = split.cut(rows, round(share * rows) if fixed is None else fixed - recorded.test.lead)
-    if any(start >= stop for start, stop in (*train, *test)):
-        raise UserError(
-            f"{recorded.test.path} gives {count(rows, 'row')}, too few to train and to test.",
-            "Give a longer recording, another --split, or --train.",
-        )
-    how = f"The first {count(train[0][1], 'row')} of {rows:,} train"
-    if len(train) > 1:
-        sizes = f"{train[0][1]:,} and {test[0][1] - test[0][0]:,}"
-        how = f"Training and test alternate in {2 * len(train)} blocks, of about {sizes} rows"
-    return split.take(whole, train), split.take(whole, test), f"{how}."
-
-
-def _notes(recorded: Recorded, dropped: dict[str, str]) -> list[str]:
-    notes = [
-        f"Training file {recording.path.name}: {note}"
-        for recording in recorded.train
-        for note in recording.notes
-    ]
-    by_reason = defaultdict(list)
-    for name, reason in dropped.items():
-        by_reason[reason].append(name)
-    left_out = [f"Left out {', '.join(names)}: {reason}." for reason, names in by_reason.items()]
-    return [*notes, *recorded.test.notes, *left_out]
-
-
-def _injected(entity: Entity, path: Path, labelled: int, seed: int) -> Entity:
-    if labelled:
-        raise UserError(
-            f"--inject needs healthy data, but {path} or its training data has {count(labelled, 'row')} "
-            "labelled as faulty.",
-            "Leave --inject out to use those labels.",
-        )
-    # The rows go into the seed, so that the vehicles of a fleet get different faults.
-    test, events = inject(entity.test, seed << 32 | zlib.crc32(entity.test.rows[:100].tobytes()))
-    if not events:
-        raise UserError(
-            f"No signal varies in the test part of {path}, so no fault can be injected.",
-            "Leave --inject out.",
-        )
-    draws = count(len(test.rows) // len(entity.test.rows), "copy", "copies")
-    note = f"The labels are injected: {count(len(events), 'fault')} in {draws} of the test rows, seed {seed}."
-    return replace(entity, test=test, events=events, notes=(*entity.notes, note))
-
-
-def _entity(recorded: Recorded, options: ReadOptions) -> tuple[Entity, Survey]:
-    recording, files = recorded.test, (*recorded.train, recorded.test)
-    train, test, how = _split(recorded, options)
-    dropped = {name: reason for file in files for name, reason in file.dropped.items()}
-    notes = [*_notes(recorded, dropped), how]
-    notes.append(f"{percent(outside_share(train, test))} of the test rows lie outside the training range.")
-    labelled = sum(int(file.labels.sum()) for file in files if file.labels is not None)
-    events: tuple[Event, ...] | None = None
-    telling: tuple[str, ...] = ()
-    if recording.labels is not None and not options.inject:
-        first = len(recording.labels) - len(test.rows)
-        events = split.events_of(recording.labels[first:], [row - first for row in recording.fault_breaks])
-        labelled -= int(recording.labels[first:].sum())
-        telling = giveaways(recording.signals, recording.part.rows, recording.labels)
-    warnings = []
-    if telling:
-        warnings.append(
-            f"Each of these gives the labels away by itself, the most exact first: {', '.join(telling)}. "
-            "Use --exclude on any that only reports the fault."
-        )
-    if labelled:
-        warnings.append(
-            f"The training part has {count(labelled, 'row')} labelled as faulty, learnt as normal."
-        )
-    entity = Entity(
-        recorded.files.name,
-        recording.signals,
-        train,
-        test,
-        events,
-        recording.rate_hz,
-        (*notes, *warnings),
-        tuple(warnings),
-    )
-    if options.inject:
-        entity = _injected(entity, recording.path, labelled, options.inject_seed)
-    segments = sum(len(file.part.starts) for file in files)
-    return entity, Survey(train, test, segments, labelled, dropped, telling)
-
-
 def _pooled(entities: Sequence[Entity], options: ReadOptions) -> list[Entity]:
-    train = entities[0].train if options.train else _joined([entity.train for entity in entities])
+    train = entities[0].train if options.train else joined([entity.train for entity in entities])
     note = f"Pooled fit: one model, learnt from {count(len(train.rows), 'row')}, is judged on every entity."
     return [replace(entity, train=train, notes=(*entity.notes, note)) for entity in entities]
 
 
 def _demo(source: Source) -> tuple[Dataset, list[Survey]]:
-    flags = tuple(option.name for option in fields(ReadOptions) if option.name != "fit")
+    flags = tuple(
+        option.name
+        for option in fields(ReadOptions)
+        if option.name != "fit" or source.options.fit is Fit.FLEET
+    )
     refuse_options(source.options, flags, "the demo is a finished dataset")
     entity = demo_vehicle()
-    telling = giveaways(
+    telling = label_leaks(
         entity.signals, entity.test.rows, label_rows(entity.events or (), len(entity.test.rows))
     )
     return Dataset(DEMO, source, (entity,), LabelOrigin.SYNTHETIC), [
@@ -178,23 +65,39 @@ def _demo(source: Source) -> tuple[Dataset, list[Survey]]:
 def _survey(
     name: str, source: Source, found: Sequence[Files], held: Table | None = None
 ) -> tuple[Dataset, list[Survey]]:
-    options, pairs = source.options, []
+    options, pairs = source.options, list[tuple[Entity, Survey]]()
     bad = BadFiles(paths_of(found), options.skip_bad)
-    for recorded in read_recordings(found, options, bad, held):
-        with bad.watching(recorded.test.path):
-            pairs.append(_entity(recorded, options))
+    recorded, roles = read_recordings(found, options, bad, held), dict[str, tuple[str, ...]]()
+    advice, shared, in_a_fleet = fleet.advice(recorded, options), None, options.fit is Fit.FLEET
+    if in_a_fleet and recorded and not bad.is_fatal:
+        shared, recorded, roles = fleet.divide(recorded, options.split_seed)
+    elif options.train and recorded:
+        shared = fleet.training_of(recorded[0].train, options.split_seed)
+    for each in recorded if shared or not in_a_fleet else ():
+        with bad.watching(each.test.path):
+            training = shared or (Training(each.train) if each.train else None)
+            entity, surveyed = entity_of(each, training, options, first=not (shared and pairs))
+            if options.inject and not in_a_fleet:
+                entity = with_faults(entity, options.inject_seed, Faults.suiting(entity.test, entity.rate_hz))
+                require_faults([entity], each.test.path)
+            pairs.append((entity, surveyed))
     if bad.is_fatal or not pairs:
-        raise bad.refusal(any_left=bool(pairs))
+        raise bad.refusal(any_left=bool(recorded) and (in_a_fleet or bool(pairs)))
     entities = [entity for entity, _ in pairs]
+    if options.inject and in_a_fleet:
+        entities = fleet.with_shared_faults(entities, options.inject_seed)
+        require_faults(entities, Path(source.path))
     # What concerns the folder as a whole is said once, by its first entity.
-    first, skipped = entities[0], bad.notes
+    first, said = entities[0], (*bad.notes, *advice)
     entities[0] = replace(
-        first, notes=(*found[0].notes, *skipped, *first.notes), warnings=(*skipped, *first.warnings)
+        first, notes=(*found[0].notes, *said, *first.notes), warnings=(*said, *first.warnings)
     )
     if options.fit is Fit.POOLED:
         entities = _pooled(entities, options)
     origin = LabelOrigin.GIVEN if any(entity.events is not None for entity in entities) else LabelOrigin.NONE
-    dataset = Dataset(name, source, tuple(entities), LabelOrigin.INJECTED if options.inject else origin)
+    dataset = Dataset(
+        name, source, tuple(entities), LabelOrigin.INJECTED if options.inject else origin, roles
+    )
     return dataset, [surveyed for _, surveyed in pairs]
 
 
@@ -221,11 +124,23 @@ def load(source: Source) -> Dataset:
     return survey(source)[0]
 
 
-def read_signals(path: str, options: ReadOptions, names: Sequence[str], rate_hz: float | None) -> Recording:
-    """A whole recording with exactly these signals, in this order, at this rate: what a model is fed."""
+def read_signals(
+    path: str,
+    options: ReadOptions,
+    names: Sequence[str],
+    rate_hz: float | None,
+    gap_s: float | None = None,
+    held: Table | None = None,
+) -> Recording:
+    """A whole recording with exactly these signals, in this order, at this rate: what a monitor is fed.
+
+    A signal is NaN in the rows for which it has no new sample. `held` stands in for the file.
+    """
     for dbc in options.dbc:
         existing(dbc, "--dbc ")
-    (samples,) = read_samples([existing(path, "The recording ")], replace(options, signals=tuple(names)))
+    file = held.path if held else existing(path, "The recording ")
+    samples = read_file(file, options := replace(options, signals=tuple(names)), held)
+    check_used([samples], options)
     channels = {channel.signal.name: channel for channel in samples.channels}
     names = [name if name in channels else mended(name) for name in names]
     for name in names:
@@ -237,4 +152,4 @@ def read_signals(path: str, options: ReadOptions, names: Sequence[str], rate_hz:
                 "" if name in channels else suggestion(name, [samples]),
             )
     samples.channels = [channels[name] for name in names]
-    return align(samples, rate_hz)
+    return align(samples, rate_hz, gap_s=gap_s, hold=False)

@@ -1,7 +1,8 @@
 """What every reader produces: a dataset of entities, each with a training and a test part."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,11 @@ class Part:
     def segments(self) -> list[Rows]:
         return [self.rows[start:stop] for start, stop in self.bounds]
 
+    @cached_property
+    def ranges(self) -> tuple[Rows, Rows]:
+        """Each signal's lowest and highest value."""
+        return self.rows.min(axis=0), self.rows.max(axis=0)
+
     def window_starts(self, window: int) -> NDArray[np.int64]:
         """The first row of every window that lies within one segment."""
         return np.concatenate([np.arange(start, stop - window + 1) for start, stop in self.bounds])
@@ -44,11 +50,17 @@ class Signal:
 
 @dataclass(frozen=True)
 class Event:
-    """A labelled fault on test rows `start` to `stop - 1`. `kind` is known for injected faults."""
+    """A fault on rows `start` to `stop - 1`. The rest is known for injected faults.
+
+    `column` is its signal's, and `strength` its largest error in standard deviations of that signal.
+    """
 
     start: int
     stop: int
     kind: str = ""
+    column: int | None = None
+    strength: float | None = None
+    creeps: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +69,11 @@ class Entity:
 
     `events` is None without labels. `notes` are the reader's decisions, one sentence each, for the
     audit log; `warnings` are those of them that cast doubt on the results.
-    Under a pooled fit every entity holds the same `train`.
+    Where one model serves all, every entity holds the same `train` and `validation`. Without a `validation`
+    part, blocks of `train` stand in. `healthy` is `test` before faults were injected into copies of it.
+    `whole_recording` says that no row of the test recording is trained on. `longest_holds` are the most rows
+    that each signal goes without a sample, and `gap_s` is the silence of all that ends a segment.
+    `times` are the seconds into its recording of each healthy test row.
     """
 
     name: str
@@ -68,14 +84,24 @@ class Entity:
     rate_hz: float | None = None
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    validation: Part | None = None
+    validation_events: tuple[Event, ...] = ()
+    healthy: Part | None = None
+    whole_recording: bool = False
+    longest_holds: tuple[int, ...] = ()
+    gap_s: float | None = None
+    times: NDArray[np.float64] | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """`roles` names the recordings of a fleet that train, validate and test."""
+
     name: str
     source: Source
     entities: tuple[Entity, ...]
     label_origin: LabelOrigin
+    roles: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def label_rows(events: Sequence[Event], rows: int) -> NDArray[np.bool_]:

@@ -36,6 +36,7 @@ class ReadKeywords(TypedDict, total=False):
     rate: float | None
     fit: Fit | str | None
     skip_bad: bool | None
+    split_seed: int | None
 
 
 def flag_of(keyword: str) -> str:
@@ -135,15 +136,15 @@ def _fit(value: object) -> Fit:
     return Fit(str(value or Fit.PER_ENTITY))
 
 
-def _seed(value: object, inject: bool) -> int:
+def _seed(flag: str, value: object, applies: bool, needed: str) -> int:
     if value is None:
         return 0
     if not isinstance(value, Integral):
-        raise _wrong_type("--inject-seed", value, "a whole number")
-    if not inject:
-        raise UserError("--inject-seed has no effect without --inject.", "Add --inject, or drop the seed.")
+        raise _wrong_type(flag, value, "a whole number")
+    if not applies:
+        raise UserError(f"{flag} has no effect without {needed}.", f"Add {needed}, or drop the seed.")
     if int(value) < 0:
-        raise UserError(f"--inject-seed {value} is negative.", "Give 0 or more.")
+        raise UserError(f"{flag} {value} is negative.", "Give 0 or more.")
     return int(value)
 
 
@@ -184,12 +185,15 @@ def read_options(**keywords: Unpack[ReadKeywords]) -> ReadOptions:
         dbc=_databases(given("dbc")),
         rate=rate,
         inject=inject,
-        inject_seed=_seed(given("inject_seed"), inject),
+        inject_seed=_seed("--inject-seed", given("inject_seed"), inject, "--inject"),
         fit=_fit(given("fit")),
         time_unit=_time_unit(given("time_unit")),
         unit=_units(given("unit")),
         healthy=_healthy(given("healthy")),
         skip_bad=_switch("--skip-bad", given("skip_bad")),
+        split_seed=_seed(
+            "--split-seed", given("split_seed"), given("fit") == Fit.FLEET or bool(train), "--fit fleet"
+        ),
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from engine.data.align import Recording, align, natural_rate
 from engine.data.bad_files import BadFiles
 from engine.data.choose import check_patterns, choose
+from engine.data.copies import needless
 from engine.data.formats import check_used, read_file
 from engine.data.label_file import check_claims, names_healthy, read_labels, with_label_file
 from engine.data.labels import take_labels
@@ -117,9 +118,14 @@ def _read_files(
     if read and not bad.is_fatal:
         check_used(list(read.values()), options)
         check_patterns(list(read.values()), options)
+    for group in (tests - benchmarks, set(read) - tests - benchmarks):
+        bad.needless |= needless(
+            {path: (samples, labels[path]) for path, samples in read.items() if path in group}
+        )
     for path, samples in read.items():
         with bad.watching(path):
-            choose(samples, options, defaults=path not in benchmarks)
+            if path not in bad:
+                choose(samples, options, defaults=path not in benchmarks)
     return read, labels
 
 
@@ -147,7 +153,7 @@ def read_recordings(
             f"--healthy {', '.join(options.healthy)} is no label in {next(iter(read))}.",
             "Give the value that marks healthy rows, and its column with --label.",
         )
-    together = options.fit is Fit.POOLED or options.train is not None
+    together = options.fit is not Fit.PER_ENTITY or options.train is not None
     aligned: dict[Path, Recording] = {}
     for members in [list(read)] if together else [[*files.train, files.test] for files in entities]:
         group, rate = [read.pop(path) for path in members if path not in bad], options.rate

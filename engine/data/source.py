@@ -11,6 +11,7 @@ IN_MEMORY = "<memory>"
 class Fit(StrEnum):
     PER_ENTITY = "per-entity"
     POOLED = "pooled"
+    FLEET = "fleet"
 
 
 class LabelOrigin(StrEnum):
@@ -43,6 +44,7 @@ class ReadOptions:
     unit: tuple[str, ...] = ()
     healthy: tuple[str, ...] = ()
     skip_bad: bool = False
+    split_seed: int = 0
 
     @property
     def given(self) -> dict[str, object]:

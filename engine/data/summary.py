@@ -5,14 +5,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from engine.data.entities import Survey
 from engine.data.findings import outside_share
-from engine.data.load import Survey, survey
-from engine.data.model import Dataset, Entity
+from engine.data.load import survey
+from engine.data.model import Dataset, Entity, Rows
 from engine.data.source import Fit, LabelOrigin, Source
 
 # A figure with its unit or noun, and the examples that end some notes.
@@ -28,6 +29,19 @@ class SignalSummary:
     min: float
     max: float
     mean: float
+
+
+@dataclass(frozen=True)
+class InjectedFault:
+    """It starts at this judged `row`, `time_s` into the recording. `strength` is in standard deviations."""
+
+    row: int
+    rows: int
+    time_s: float | None
+    signal: str
+    kind: str
+    strength: float | None
+    creeps: bool
 
 
 @dataclass(frozen=True)
@@ -48,14 +62,18 @@ class EntitySummary:
     dropped: dict[str, str]
     notes: tuple[str, ...]
     signals: tuple[SignalSummary, ...]
+    faults: tuple[InjectedFault, ...]
 
 
 @dataclass(frozen=True)
 class DatasetSummary:
+    """`recordings` names those of a fleet that train, validate and test. Its entities are the last."""
+
     dataset: str
     label_origin: LabelOrigin
     fit: Fit
     entities: tuple[EntitySummary, ...]
+    recordings: dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -83,8 +101,7 @@ def shared_notes(summary: DatasetSummary) -> list[SharedNote]:
     return sorted(notes, key=lambda note: -len(note.entities))
 
 
-def _signals(entity: Entity, found: Survey) -> tuple[SignalSummary, ...]:
-    parts = (found.train.rows, found.test.rows)
+def _signals(entity: Entity, parts: Sequence[Rows]) -> tuple[SignalSummary, ...]:
     lows = np.min([rows.min(axis=0) for rows in parts], axis=0)
     highs = np.max([rows.max(axis=0) for rows in parts], axis=0)
     means = np.sum([rows.sum(axis=0, dtype=np.float64) for rows in parts], axis=0) / sum(map(len, parts))
@@ -95,32 +112,48 @@ def _signals(entity: Entity, found: Survey) -> tuple[SignalSummary, ...]:
     )
 
 
-def _entity(entity: Entity, found: Survey) -> EntitySummary:
-    events = entity.events
+def _faults(entity: Entity, rows: int) -> Iterator[InjectedFault]:
+    times = np.arange(rows) / entity.rate_hz if entity.times is None and entity.rate_hz else entity.times
+    for event in entity.events or ():
+        if event.column is not None:
+            time_s = None if times is None else round(float(times[event.start % rows]), 6)
+            name, length = entity.signals[event.column].name, event.stop - event.start
+            yield InjectedFault(event.start, length, time_s, name, event.kind, event.strength, event.creeps)
+
+
+def _entity(entity: Entity, found: Survey, in_a_fleet: bool) -> EntitySummary:
+    """The training rows of a fleet are no entity's own."""
+    events, train = entity.events, [] if in_a_fleet else [found.train.rows]
     return EntitySummary(
         name=entity.name,
-        rows=len(found.train.rows) + len(found.test.rows),
-        train_rows=len(found.train.rows),
+        rows=sum(map(len, train)) + len(found.test.rows),
+        train_rows=sum(map(len, train)),
         test_rows=len(found.test.rows),
         judged_rows=len(entity.test.rows),
         rate_hz=entity.rate_hz,
-        segments=found.segments,
+        segments=len(found.test.starts) if in_a_fleet else found.segments,
         anomaly_rows=sum(event.stop - event.start for event in events or ()) + found.labelled_train_rows,
         train_anomaly_rows=found.labelled_train_rows,
         events=None if events is None else len(events),
         event_kinds=dict(Counter(event.kind for event in events or () if event.kind)),
         outside_training_range=outside_share(found.train, found.test),
-        gives_labels_away=found.giveaways,
+        gives_labels_away=found.label_leaks,
         dropped=found.dropped,
         notes=entity.notes,
-        signals=_signals(entity, found),
+        signals=_signals(entity, [*train, found.test.rows]),
+        faults=tuple(_faults(entity, len(found.test.rows))),
     )
 
 
 def summary_of(dataset: Dataset, surveys: Sequence[Survey]) -> DatasetSummary:
     """For what `survey` or `survey_frame` has already read."""
-    entities = tuple(_entity(entity, found) for entity, found in zip(dataset.entities, surveys, strict=True))
-    return DatasetSummary(dataset.name, dataset.label_origin, dataset.source.options.fit, entities)
+    entities = tuple(
+        _entity(entity, found, bool(dataset.roles))
+        for entity, found in zip(dataset.entities, surveys, strict=True)
+    )
+    return DatasetSummary(
+        dataset.name, dataset.label_origin, dataset.source.options.fit, entities, dataset.roles
+    )
 
 
 def summarise(source: Source) -> DatasetSummary:

@@ -22,11 +22,20 @@ class Model:
     A `delay` says that a window's score belongs to its last `delay + 1` rows. `chunk` is the n at which
     batch scoring is fastest. `parameters` counts the fitted numbers, and `weights` is what `restore`
     needs to rebuild a torch module.
+
+    With a `state`, the graph also takes the input `state`, which starts each segment with this value, and
+    gives `next_state`, the state after its n windows. `settle` is the windows that it takes to forget where
+    it started. A graph may also give `blame` `[n, D]`, in proportion to each signal's share of each score.
+
+    A library whose models have no graph gives `live` in place of `export`: it returns the scoring call.
     """
 
-    export: Callable[[], bytes]
-    parameters: int
+    export: Callable[[], bytes] | None
+    parameters: int | None
     window: int = 1
     delay: int = 0
     chunk: int = 256
     weights: Weights = field(default_factory=dict)
+    state: NDArray[Any] | None = None
+    settle: int = 0
+    live: Callable[[], Callable[..., Any]] | None = None

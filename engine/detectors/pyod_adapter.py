@@ -5,7 +5,7 @@ import importlib
 import inspect
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout, suppress
 from functools import cache
 from importlib.resources import files
@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.model import Part, Rows
-from engine.detectors.model import Skip
+from engine.detectors.model import Model, Skip
+from engine.detectors.registry import PYOD_PREFIX
 from engine.detectors.scaler import standardiser
 from engine.detectors.spec import Params
 from engine.runtime.scorer import WindowScores
@@ -25,6 +26,7 @@ from store.errors import UserError
 _DETECTOR_CLASS = re.compile(r"^class ([A-Z]\w*)\(Base\w*Detector\)", re.MULTILINE)
 # Base classes, and detectors of graphs, sound, text and images.
 _NOT_FOR_ROWS = ("base", "pyg_", "audio", "embedding")
+_CHUNK = 8192
 _PROBES = 8
 _COMPANY = 64
 _ON_BATCH = "a row's score depends on its batch: {:.6g} among other rows and {:.6g} alone"
@@ -36,6 +38,22 @@ def check(name: str, params: Params) -> None:
     labels = inspect.signature(_build(name, params, seed=0, signals=2).fit).parameters.get("y")
     if labels and labels.default is labels.empty:
         raise UserError(f"pyod:{name} needs labelled training rows.", "Choose an unsupervised detector.")
+
+
+def prepare(detector: str, params: Params) -> Callable[[Part, Params, int, str], Model]:
+    name = detector.removeprefix(PYOD_PREFIX)
+    warm_up(name, params)
+
+    def fit(train: Part, params: Params, seed: int, device: str) -> Model:
+        scores = fit_live(name, train, params, seed)
+
+        def verified() -> WindowScores:
+            verify(scores, train)
+            return scores
+
+        return Model(None, None, chunk=_CHUNK, live=verified)
+
+    return fit
 
 
 def warm_up(name: str, params: Params) -> None:
@@ -69,7 +87,7 @@ def verify(scores: WindowScores, train: Part) -> None:
     def probe(rows: Rows) -> NDArray[Any]:
         try:
             with redirect_stdout(sys.stderr):
-                return scores(rows)
+                return np.asarray(scores(rows))
         except Exception as error:  # pyod raises many kinds for a batch that it finds too small.
             raise Skip(f"it cannot score {count(len(rows), 'row')} at a time: {error}") from error
 

@@ -1,13 +1,17 @@
 """Every detector by name: the built-in ones, `pyod:NAME`, and those of other packages."""
 
 import difflib
+import importlib
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import entry_points
 
+from engine.data.model import Part
 from engine.detectors.classical.catalogue import CLASSICAL
+from engine.detectors.model import Model
 from engine.detectors.neural.catalogue import NETWORKS
 from engine.detectors.paano.catalogue import PAANO
-from engine.detectors.spec import Detector, Runtime
+from engine.detectors.spec import Detector, Params, Runtime
 from store.errors import UserError
 
 ENTRY_POINT_GROUP = "ecolad.detectors"
@@ -49,3 +53,18 @@ def find(name: str) -> Detector:
     close = difflib.get_close_matches(name.lower(), names(), n=1)
     hint = f"Did you mean {close[0]}? " if close else ""
     raise UserError(f"Unknown detector {name!r}.", f"{hint}Choose from {', '.join(names())} or pyod:NAME.")
+
+
+def trainer(detector: Detector, params: Params) -> Callable[[Part, Params, int, str], Model]:
+    """The detector's `fit`, with its libraries loaded."""
+    module = importlib.import_module(detector.module)
+    fit: Callable[[Part, Params, int, str], Model] = (
+        module.prepare(detector.name, params) if hasattr(module, "prepare") else module.fit
+    )
+    return fit
+
+
+def check_settings(detector: Detector, overrides: Params) -> None:
+    """Lets a detector that passes its parameters on to a library refuse them before any work starts."""
+    if detector.name.startswith(PYOD_PREFIX):
+        importlib.import_module(detector.module).check(detector.name.removeprefix(PYOD_PREFIX), overrides)

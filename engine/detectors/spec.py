@@ -17,6 +17,8 @@ class Role(StrEnum):
 
 
 class Runtime(StrEnum):
+    """What a detector can declare that its fits are good for. A backend decides by these what it takes."""
+
     ONNX = "onnx"
     ONNX_INT8 = "onnx-int8"
     TORCH = "torch"
@@ -53,6 +55,7 @@ def smooth(default: int = 1) -> Param:
 class Detector:
     """A registry entry. `module` has `fit(train, params, seed, device) -> Model`.
 
+    A module that serves many detectors has `prepare(name, params)` instead, which gives that function.
     A module with the `torch` runtime also has `restore(weights, params) -> torch.nn.Module`.
     Raise `version` whenever scores change, so that stored runs are not reused. `cost` is a rough
     number of seconds per run at s = 1 on one thread; it orders the cells and seeds the estimate.

@@ -6,14 +6,19 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from engine import backends
 from engine.detectors import registry
 from engine.detectors.spec import Params, Runtime
-from engine.ladder.scaling import baseline
+from engine.ladder.holdout import held_out_count
+from engine.ladder.scaling import baseline, scale_params
 from engine.ladder.tiers import CPU
+from store.records import Change, EntityRecord
 
 NO_OVERRIDES = "{}"
 _PROTOCOL_VERSION = 1
-"""Raise this when a change to the scorer, the quantiser, the timing or the metrics outdates stored runs."""
+"""Raise this when a change to the scorer, the quantiser or the metrics changes stored scores or quality."""
+EVALUATION_VERSION = 2
+"""Raise this when alarms are chosen or counted in another way. Runs then keep their ids, fits and costs."""
 
 
 @dataclass(frozen=True, order=True)
@@ -48,15 +53,35 @@ class Config:
         details = [f"s = {self.scale:g}"]
         if self.threads > 1:
             details.append(f"{self.threads} threads")
-        if self.runtime not in (Runtime.ONNX, Runtime.PYOD):
+        if not backends.is_usual(self.runtime):
             details.append(self.runtime)
         if self.device != CPU:
             details.append(self.device)
         return f"{self.variant} ({', '.join(details)})"
 
     @property
-    def baseline(self) -> dict[str, Any]:
-        return baseline(registry.find(self.detector), json.loads(self.overrides))
+    def name(self) -> str:
+        """The variant, and any runtime but the usual one."""
+        return self.variant if backends.is_usual(self.runtime) else f"{self.variant} {self.runtime}"
+
+    @property
+    def short_label(self) -> str:
+        return f"{self.name} s={self.scale:g}" + (f" {self.threads}t" if self.threads > 1 else "")
+
+    def changes(self, rows: int, signals: int) -> list[Change]:
+        """Every parameter on its way to this scale, for a fit on so many rows and signals."""
+        detector = registry.find(self.detector)
+        base = baseline(detector, json.loads(self.overrides), signals)
+        return scale_params(detector, base, self.scale, rows, signals)
+
+    def changes_on(self, entity: EntityRecord) -> list[Change]:
+        rows = entity.train_rows
+        return self.changes(rows - held_out_count(rows) * holds_out(self.detector, entity), entity.n_signals)
+
+
+def holds_out(detector: str, entity: EntityRecord) -> bool:
+    """Whether the shipped model has to leave some training rows unseen, to stand in for a validation part."""
+    return not (entity.validation_blob or registry.find(detector).refit)
 
 
 @dataclass(frozen=True)
@@ -71,6 +96,11 @@ class Cell:
     def of(cls, dataset: str, run: Any) -> "Cell":
         """The cell that a stored run, or its summary, came from."""
         return cls(dataset, run.entity, Config.of(run), run.tier, run.seed)
+
+    def run_id(self, entity_hash: str, host: str) -> str:
+        config = self.config
+        model = config.detector, detector_version(config.detector), config.overrides, config.scale, self.seed
+        return digest(self.dataset, entity_hash, model, config.runtime, config.device, config.threads, host)
 
 
 def encode_overrides(overrides: Params) -> str:
@@ -87,3 +117,8 @@ def detector_version(name: str) -> str:
     detector = registry.find(name)
     defaults = [(param.name, param.default, param.role) for param in detector.params]
     return f"{_PROTOCOL_VERSION}.{detector.version}.{digest(defaults)[:6]}"
+
+
+def is_outdated(detector: str, version: str) -> bool:
+    """The runs of a detector that is not installed here cannot be told from current ones."""
+    return registry.is_installed(detector) and detector_version(detector) != version

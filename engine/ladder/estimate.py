@@ -5,8 +5,8 @@ from collections import defaultdict
 from engine.detectors import registry
 from engine.ladder.cells import Config
 
-_OVERHEAD_S = 1.1
-"""Starting the measuring process, its timed blocks and the commit."""
+_OVERHEAD_S = 0.9
+"""The timed blocks, the alarms and the commit."""
 _SCORING_SHARE = 0.25
 
 
@@ -30,7 +30,7 @@ class Estimator:
         self._seconds[config.detector] += seconds
         self._units[config.detector] += _shrink(config.scale)
 
-    def seconds(self, config: Config, needs_fit: bool = True) -> float:
+    def seconds(self, config: Config, needs_fit: bool = True, needs_timing: bool = True) -> float:
         units = self._units[config.detector]
         work = self._seconds[config.detector] / units * _shrink(config.scale) if units else nominal_s(config)
-        return _OVERHEAD_S + work * (1 if needs_fit else _SCORING_SHARE)
+        return _OVERHEAD_S * needs_timing + work * (1 if needs_fit else _SCORING_SHARE)

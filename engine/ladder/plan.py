@@ -1,89 +1,130 @@
 """Turns cells into jobs: drops what is done, shares fits, and puts the cheapest first."""
 
+import json
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
 
-import msgspec
-
-from engine.detectors.spec import Runtime
-from engine.ladder.cells import Cell, detector_version, digest
+from engine import backends
+from engine.detectors import registry
+from engine.ladder.cells import EVALUATION_VERSION, Cell, detector_version
 from engine.ladder.estimate import nominal_s
-from engine.ladder.jobs import Fitted, Job, Task
+from engine.ladder.jobs import Job, Task
+from engine.ladder.scaling import final_params
 from engine.ladder.tiers import Tier
 from engine.measure.host import Host
-from store import reader
+from store import keys, reader
 from store.file import StoreFile
-from store.reader import Catalogue
-from store.records import Status
+from store.reader import Catalogue, RunState
+from store.records import Fit, Status
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`done` and `failed` count the cells that the store already has, and that are not run again."""
+    """`done` and `failed` count the cells that the store already has. Some that are done may be `renewed`."""
 
     jobs: tuple[Job, ...]
     done: int = 0
     failed: int = 0
 
     @property
+    def tasks(self) -> list[Task]:
+        return [task for job in self.jobs for task in job.tasks]
+
+    @property
+    def renewed(self) -> int:
+        return sum(task.stored is not None for task in self.tasks)
+
+    @property
     def runs(self) -> int:
-        return sum(len(job.tasks) for job in self.jobs)
+        return len(self.tasks) - self.renewed
 
     def __add__(self, other: "Plan") -> "Plan":
         return Plan(self.jobs + other.jobs, self.done + other.done, self.failed + other.failed)
 
 
-def settled(file: StoreFile, run_ids: Sequence[str], retry: bool) -> dict[str, Status]:
-    """Those of the runs that are stored and are not to be made again."""
-    stored = reader.statuses(file, run_ids)
-    return {run_id: status for run_id, status in stored.items() if not (retry and status is Status.FAILED)}
-
-
 def plan(
-    file: StoreFile, catalogue: Catalogue, cells: Sequence[Cell], host: Host, retry: bool = False
+    file: StoreFile,
+    catalogue: Catalogue,
+    cells: Sequence[Cell],
+    host: Host,
+    also: Callable[[Cell], bool] = lambda cell: False,
+    retry: bool = False,
+    retime: bool = False,
 ) -> Plan:
-    entities = {
-        (entity.dataset, entity.name): entity for group in catalogue.entities.values() for entity in group
-    }
-    tasks = {}
-    for cell in cells:
+    """Stored runs that are not among the cells are renewed too, where they need it and `also` says so."""
+    entities = {(each.dataset, each.name): each for group in catalogue.entities.values() for each in group}
+    states, sound = reader.run_states(file, catalogue.datasets, host.name), cache(file.blobs.sound)
+
+    def run_id(cell: Cell) -> str:
+        return cell.run_id(entities[cell.dataset, cell.entity].entity_hash, host.name)
+
+    def needs_renewal(state: RunState) -> bool:
+        stale = retime or state.noisy or state.evaluation_version != EVALUATION_VERSION
+        return state.run.status is Status.OK and (stale or not all(map(sound, state.blobs)))
+
+    wanted = {run_id(cell): cell for cell in cells}
+    for key, state in states.items():
+        cell = Cell.of(state.run.dataset, state.run)
+        usable = (cell.dataset, cell.entity) in entities and _can_run(cell)
+        if key not in wanted and usable and also(cell) and run_id(cell) == key and needs_renewal(state):
+            wanted[key] = cell
+
+    by_recipe: dict[str, list[Task]] = defaultdict(list)
+    done = failed = 0
+    for key, cell in wanted.items():
+        stored = None
+        if known := states.get(key):
+            if known.run.status is not Status.FAILED:
+                done, stored = done + 1, known.run
+                if not needs_renewal(known):
+                    continue
+            elif not retry:
+                failed += 1
+                continue
         entity = entities[cell.dataset, cell.entity]
-        run_id = digest(cell.dataset, entity.entity_hash, _model_key(cell), cell.config.runtime,
-                        cell.config.device, cell.config.threads, host.name)  # fmt: skip
-        tasks[run_id] = Task(run_id, cell, entity, catalogue.datasets[cell.dataset].buffer)
-    kept = settled(file, list(tasks), retry)
+        buffer, changes = catalogue.datasets[cell.dataset].buffer, cell.config.changes_on(entity)
+        task = Task(key, cell, entity, buffer, changes, stored, retime)
+        by_recipe[_recipe(task)].append(task)
 
-    by_model = defaultdict(list)
-    for task in tasks.values():
-        if task.run_id not in kept:
-            by_model[digest(task.entity.train_blob, _model_key(task.cell), host.name)].append(task)
-    stored = defaultdict(list)
-    for fit_key, text in reader.fitted_models(file, list(by_model)):
-        fitted = msgspec.json.decode(text, type=Fitted)
-        if all(map(file.blobs.sound, fitted.blobs.values())):
-            stored[fit_key].append(fitted)
-
-    jobs = [job for key, group in by_model.items() for job in _share(Job(key, host, ()), group, stored[key])]
-    failed = sum(status is Status.FAILED for status in kept.values())
-    return Plan(tuple(sorted(jobs, key=lambda job: nominal_s(job.lead.config))), len(kept) - failed, failed)
-
-
-def _model_key(cell: Cell) -> tuple[object, ...]:
-    config = cell.config
-    return config.detector, detector_version(config.detector), config.overrides, config.scale, cell.seed
+    own_fits = {task.stored.fit_id or "" for tasks in by_recipe.values() for task in tasks if task.stored}
+    fits = [
+        fit
+        for fit in reader.fits(file, host.name, by_recipe, own_fits)
+        if all(map(sound, fit.blobs.values()))
+    ]
+    by_id, of_recipe = {fit.fit_id: fit for fit in fits}, defaultdict(list)
+    for fit in fits:
+        of_recipe[fit.recipe].append(fit)
+    jobs = [
+        job for key, tasks in by_recipe.items() for job in _share(key, host, tasks, of_recipe[key], by_id)
+    ]
+    return Plan(tuple(sorted(jobs, key=lambda job: nominal_s(job.lead.config))), done, failed)
 
 
-def _share(blank: Job, tasks: list[Task], stored: list[Fitted]) -> list[Job]:
-    """A ladder cell needs a model fitted under its own cap; any other cell takes whichever model there is."""
-    if tasks[0].cell.config.runtime == Runtime.PYOD:
-        # The library's objects cannot be saved without pickle, so every run fits its own.
-        return [replace(blank, tasks=(task,)) for task in tasks]
-    models = {(fitted.threads, fitted.device): fitted for fitted in stored}
-    groups: dict[tuple[int, str], list[Task]] = {}
+def _can_run(cell: Cell) -> bool:
+    return registry.is_installed(cell.config.detector) and cell.config.runtime in backends.every()
+
+
+def _recipe(task: Task) -> str:
+    config, params = task.cell.config, json.dumps(final_params(task.changes))
+    # A model that is fitted anew wherever it is loaded comes out the same only under the same cap.
+    device = config.device if backends.find(config.runtime).saved else f"{config.device} {config.threads}"
+    version = detector_version(config.detector)
+    return keys.recipe(task.entity, config.detector, version, params, task.cell.seed, device)
+
+
+def _share(recipe: str, host: Host, tasks: list[Task], stored: list[Fit], by_id: dict[str, Fit]) -> list[Job]:
+    """A stored run keeps its fit, a ladder cell needs one under its own cap, and any other takes what there is."""
+    by_cap = {fit.threads: fit for fit in reversed(stored)}
+    groups: dict[int | str, list[Task]] = defaultdict(list)
+    caps = set(by_cap)
     for task in sorted(tasks, key=lambda task: task.cell.tier == Tier.CUSTOM):
-        cap = task.cell.config.threads, task.cell.config.device
-        if task.cell.tier == Tier.CUSTOM:
-            cap = max((*models, *groups), default=cap, key=lambda other: other[0])
-        groups.setdefault(cap, []).append(task)
-    return [replace(blank, tasks=tuple(group), fitted=models.get(cap)) for cap, group in groups.items()]
+        if task.stored and task.stored.fit_id in by_id:
+            groups[task.stored.fit_id].append(task)
+            continue
+        cap = task.cell.config.threads
+        caps.add(cap := max(caps, default=cap) if task.cell.tier == Tier.CUSTOM else cap)
+        groups[by_cap[cap].fit_id if cap in by_cap else cap].append(task)
+    return [Job(recipe, host, tuple(group), by_id.get(str(key))) for key, group in groups.items()]

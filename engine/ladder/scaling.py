@@ -1,25 +1,13 @@
 """Scales a detector's parameters by their roles, then repairs them to fit the architecture and the data."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 from engine.detectors.spec import Detector, Param, Params, Role
+from store.records import Change
 
 _EXPONENT = {Role.WORK: 1.0, Role.WIDTH: 0.5, Role.HEADS: 0.5, Role.DEPTH: 0.25, Role.WINDOW: 0.5}
 _SHORTEST_WINDOW = 8
-
-
-@dataclass(frozen=True)
-class Change:
-    """One parameter on its way down the ladder. `reason` says why `final` is not `scaled`."""
-
-    name: str
-    role: str
-    baseline: Any
-    scaled: Any
-    final: Any
-    reason: str = ""
 
 
 def scale_value(role: Role, value: int, scale: float) -> int:
@@ -28,8 +16,15 @@ def scale_value(role: Role, value: int, scale: float) -> int:
     )
 
 
-def baseline(detector: Detector, overrides: Params | None = None) -> dict[str, Any]:
-    return {param.name: param.default for param in detector.params} | dict(overrides or {})
+def baseline(
+    detector: Detector, overrides: Params | None = None, signals: int | None = None
+) -> dict[str, Any]:
+    """The defaults for a recording with so many signals, and over them what was set."""
+    defaults = {
+        param.name: param.one_signal if signals == 1 and param.one_signal else param.default
+        for param in detector.params
+    }
+    return defaults | dict(overrides or {})
 
 
 def scale_params(detector: Detector, base: Params, scale: float, rows: int, signals: int) -> list[Change]:
@@ -39,8 +34,6 @@ def scale_params(detector: Detector, base: Params, scale: float, rows: int, sign
     changes = []
     for name, param in declared.items():
         value = base[name]
-        if signals == 1 and param.one_signal and value == param.default:
-            value = param.one_signal
         scaled = scale_value(param.role, value, scale) if param.role else value
         final, reasons = _repair(param, value, scaled, known)
         if param.multiple_of:

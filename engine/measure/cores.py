@@ -54,7 +54,7 @@ def for_fitting(caps: list[int]) -> Iterator[list[list[int]]]:
 
 
 @contextmanager
-def for_timing() -> Iterator[None]:
+def alone() -> Iterator[None]:
     cpus = sorted({*range(all_cpus()), *usable_cpus()})
     with _hold(cpus, len(cpus)):
         yield

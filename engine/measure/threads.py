@@ -41,6 +41,13 @@ def cap_torch(threads: int) -> None:
             torch.set_num_interop_threads(1)
 
 
+def start_device(device: str) -> None:
+    """An accelerator takes seconds to start, which is no part of any fit."""
+    if device != "cpu" and (torch := sys.modules.get("torch")):
+        image = torch.ones(1, 1, 4, 4, device=device)
+        (torch.nn.functional.conv2d(image, image)[0, 0] @ image[0, 0, :1]).cpu()
+
+
 def observed_limits() -> dict[str, int]:
     """The size of each thread pool that is loaded in this process."""
     limits: dict[str, int] = {}

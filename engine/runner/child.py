@@ -13,6 +13,8 @@ from typing import IO, Any
 
 import psutil
 
+CAN_FORK = sys.platform == "linux"
+"""Elsewhere the system's own libraries do not survive a fork."""
 _PR_SET_PDEATHSIG = 1
 
 
@@ -23,9 +25,22 @@ def python_module(name: str) -> list[str]:
 
 def start(module: str, errors: IO[Any], env: Mapping[str, str] | None = None) -> "subprocess.Popen[bytes]":
     """In a session of its own, so that Ctrl-C reaches the parent alone and is not taken for a crash."""
-    pipe = subprocess.PIPE
+    # Windows has no sessions, and keeps Ctrl-C from a new process group instead.
+    flags, pipe = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0), subprocess.PIPE
     return subprocess.Popen(
-        python_module(module), stdin=pipe, stdout=pipe, stderr=errors, env=env, start_new_session=True
+        python_module(module), stdin=pipe, stdout=pipe, stderr=errors, env=env, start_new_session=True,
+        creationflags=flags,
+    )  # fmt: skip
+
+
+def cause_of(status: int) -> str:
+    if status >= 0:
+        return f"the worker exited with status {status}"
+    name = signal.Signals(-status).name
+    return (
+        "the worker was killed, probably out of memory"
+        if name == "SIGKILL"
+        else f"the worker crashed ({name})"
     )
 
 

@@ -1,12 +1,14 @@
 """Runs jobs on a Dask cluster. Workers get the rows they need with each job, and never see the store."""
 
+import asyncio
 import logging
 import tempfile
 import threading
 import time
+import traceback
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,9 +18,9 @@ from uuid import uuid4
 from engine.ladder.cells import detector_version
 from engine.ladder.jobs import Job
 from engine.measure.host import Host
-from engine.runner.local import LocalExecutor, Pending, changes_of
-from engine.runner.messages import Stopped
-from engine.runner.outcome import Outcome, outcome
+from engine.runner.local import LocalExecutor, Refresh
+from engine.runner.outcome import Outcome, Parts, outcome
+from engine.runner.steps import Stopped
 from store.blobs import Blobs
 from store.errors import UserError
 from store.records import Status
@@ -66,7 +68,7 @@ def _run_job(
             sent = set(map(blobs.put, files))
             events = _REMOTE.executor.execute([job], blobs, timeout_s, list)
             outcomes = [event for event in events if isinstance(event, Outcome)]
-            made = {name for each in outcomes for name in each.run.blobs.values()} - sent
+            made = {name for each in outcomes for name in each.records.blobs} - sent
             return outcomes, [blobs.get(name) for name in made]
         finally:
             _REMOTE.idle_timer = threading.Timer(_IDLE_S, _close_if_idle)
@@ -94,10 +96,12 @@ class ClusterExecutor:
             ) from error
 
     def hosts(self, with_accelerator: bool) -> dict[Host, str | None]:
-        with suppress(TimeoutError):
-            self._client.wait_for_workers(1, timeout=_CONNECT_S)
+        with self._while_connected():
+            with suppress(TimeoutError):
+                self._client.wait_for_workers(1, timeout=_CONNECT_S)
+            answers = self._ask(self._live_workers(), with_accelerator)
         found: dict[Host, str | None] = {}
-        for described in self._ask(self._live_workers(), with_accelerator).values():
+        for described in answers.values():
             # A kind of host has an accelerator only if every worker of that kind has it.
             found |= {host: gpu if found.get(host, gpu) == gpu else None for host, gpu in described.items()}
         if not found:
@@ -107,13 +111,32 @@ class ClusterExecutor:
         return found
 
     def close(self) -> None:
-        if self._client.status == "running":
-            with suppress(OSError):
+        # The scheduler may be gone, and that has been said.
+        with suppress(Exception, asyncio.CancelledError):
+            if self._client.status == "running":
                 self._client.run(_close_if_idle, on_error="ignore")
-        self._client.close()
+        with suppress(Exception, asyncio.CancelledError):
+            self._client.close(timeout=_CONNECT_S)
 
     def execute(
-        self, jobs: Sequence[Job], blobs: Blobs, timeout_s: float, pending: Pending
+        self, jobs: Sequence[Job], blobs: Blobs, timeout_s: float, refresh: Refresh
+    ) -> Iterator[Outcome | str]:
+        with self._while_connected():
+            yield from self._execute(jobs, blobs, timeout_s, refresh)
+
+    @contextmanager
+    def _while_connected(self) -> Iterator[None]:
+        """Dask reports the loss of its scheduler in many ways, from whichever call comes next."""
+        try:
+            yield
+        except UserError:
+            raise
+        except (Exception, asyncio.CancelledError):
+            self._live_workers()
+            raise
+
+    def _execute(
+        self, jobs: Sequence[Job], blobs: Blobs, timeout_s: float, refresh: Refresh
     ) -> Iterator[Outcome | str]:
         waiting: dict[Host, deque[Job]] = {}
         for job in jobs:
@@ -125,18 +148,18 @@ class ClusterExecutor:
             for worker, (job, future) in list(running.items()):
                 if future.done() or worker not in live:
                     del running[worker]
-                    if (outcomes := _collect(future, blobs)) is None:
+                    if (outcomes := _collect(job, future, blobs)) is None:
                         losses[job.tasks[0].run_id] += 1
                         if losses[job.tasks[0].run_id] < _MOST_LOSSES:
                             waiting[job.host].appendleft(job)
                             yield f"lost {worker}; its cells will run elsewhere"
                             continue
-                    yield from outcomes or _failures(job)
+                    yield from outcomes or _failures(job, f"its Dask worker was lost {_MOST_LOSSES} times")
             self._ask([worker for worker in live if worker not in self._kinds], False)
             for worker in live:
                 queue = waiting.get(self._kinds[worker]) if worker in self._kinds else None
                 while queue and worker not in running:
-                    for job in pending([queue.popleft()]):
+                    for job in refresh([queue.popleft()]):
                         running[worker] = job, self._submit(job, worker, blobs, timeout_s)
                         yield f"running {job.lead.config.label} on {worker}"
             last_busy = time.monotonic() if running else last_busy
@@ -146,7 +169,7 @@ class ClusterExecutor:
             time.sleep(_POLL_S)
 
     def _live_workers(self) -> list[str]:
-        with suppress(OSError, AttributeError):
+        with suppress(Exception, asyncio.CancelledError):
             if self._client.status == "running":
                 return sorted(self._client.nthreads())
         raise UserError(
@@ -168,20 +191,25 @@ class ClusterExecutor:
         return described
 
     def _submit(self, job: Job, worker: str, blobs: Blobs, timeout_s: float) -> Any:
-        names = {name for task in job.tasks for name in (task.entity.train_blob, task.entity.test_blob)}
-        files = [blobs.get(name) for name in names | set(job.fitted.blobs.values() if job.fitted else ())]
+        names = {name for task in job.tasks for name in task.entity.blobs} | job.known.blobs
+        files = [blobs.get(name) for name in names | set(job.fit.blobs.values() if job.fit else ())]
         # In a partial, Dask passes the arguments on as they are and does not search them for tasks.
         call = partial(_run_job, job, detector_version(job.lead.config.detector), files, timeout_s)
         return self._client.submit(call, key=f"ecolad-{uuid4().hex}", workers=[worker])
 
 
-def _collect(future: Any, blobs: Blobs) -> list[Outcome] | None:
+def _collect(job: Job, future: Any, blobs: Blobs) -> list[Outcome] | None:
     """None if the job went down with its worker."""
+    from distributed import KilledWorker
+
     try:
         outcomes, files = future.result(timeout=_WAIT_FOR_WORKERS_S if future.done() else 0.01)
     except UserError:
         raise
-    except Exception:  # Dask reports a lost worker in several ways.
+    except (Exception, asyncio.CancelledError) as error:
+        if future.status == "error" and not isinstance(error, KilledWorker):
+            trace = "".join(traceback.format_exception(error))
+            return _failures(job, f"on its Dask worker: {type(error).__name__}: {error}", trace)
         future.cancel()
         return None
     for content in files:
@@ -189,6 +217,6 @@ def _collect(future: Any, blobs: Blobs) -> list[Outcome] | None:
     return list(outcomes)
 
 
-def _failures(job: Job) -> list[Outcome]:
-    stopped = Stopped(Status.FAILED, f"its Dask worker was lost {_MOST_LOSSES} times")
-    return [outcome(job, task, changes_of(task), None, None, stopped) for task in job.tasks]
+def _failures(job: Job, reason: str, trace: str = "") -> list[Outcome]:
+    stopped = Stopped(Status.FAILED, reason, trace)
+    return [outcome(job, [Parts(task, job.fit, stopped=stopped) for task in job.tasks])]

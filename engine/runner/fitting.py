@@ -1,92 +1,110 @@
-"""In a fitting worker: from training rows to a graph, its weights and its held-out scores."""
+"""In a worker: from training rows to a fit, and from a fit to an artifact."""
 
-import importlib
 import io
-import time
-from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from engine.data.model import Part
+from engine.data.stored import load_part
 from engine.detectors import registry
 from engine.detectors.model import Model, Skip
 from engine.detectors.spec import Params
-from engine.ladder.jobs import Blob, Fitted
-from engine.ladder.scaling import final_params, scale_params
-from engine.measure.threads import cap_torch, observed_limits, verify_cap
-from engine.runner.holdout import cross_fitted_scores, held_out_scores, without_held_out
-from engine.runner.messages import Work
-from engine.runtime.scorer import OnnxModel, Scorer
-from store.blobs import pack
+from engine.evaluation.stored_model import scorer_for
+from engine.evaluation.validation import held_out_scores
+from engine.ladder.holdout import without_held_out
+from engine.ladder.scaling import final_params
+from engine.measure.threads import cap_torch, observed_limits, start_device, verify_cap
+from engine.runner.steps import BuildStep, FitStep
+from engine.runtime.scorer import OnnxModel, Scores, WindowScores
+from engine.runtime.stopwatch import Stopwatch
+from store import keys
+from store.blobs import Blobs, pack
+from store.records import Artifact, Blob, Fit, Shape
 
 
-def fit(work: Work) -> Fitted:
-    cell, train = work.task.cell, work.part(work.task.entity.train_blob)
-    detector, signals = registry.find(cell.config.detector), train.rows.shape[1]
+def fit(step: FitStep) -> Fit:
+    task, blobs = step.task, Blobs(Path(step.folder))
+    config, params, train = (
+        task.cell.config,
+        final_params(task.changes),
+        load_part(blobs, task.entity.train_blob),
+    )
+    detector, signals = registry.find(config.detector), train.rows.shape[1]
     if signals < detector.min_signals:
         raise Skip(f"{detector.name} needs at least {detector.min_signals} signals, and there is {signals}")
-    module = importlib.import_module(detector.module)
-    cap_torch(work.threads)
+    trainer = registry.trainer(detector, params)
+    cap_torch(step.threads)
+    start_device(config.device)
 
     def timed_fit(part: Part, params: Params) -> tuple[Model, float]:
-        start = time.perf_counter()
-        model = module.fit(part, params, cell.seed, cell.config.device)
-        return model, time.perf_counter() - start
+        watch = Stopwatch()
+        return trainer(part, params, task.cell.seed, config.device), watch.seconds()
 
-    rest, params = without_held_out(train), work.params
-    if detector.refit:
-        params = final_params(
-            scale_params(detector, cell.config.baseline, cell.config.scale, *rest.rows.shape)
-        )
-    try:
-        unaware, fit_s = timed_fit(rest, params)
-    except Skip:
-        # Too short to spare any rows: the run goes ahead, without an alarm threshold.
-        unaware = None
-    model, fit_s = (unaware, fit_s) if unaware and not detector.refit else timed_fit(train, work.params)
+    holdout_model = None
+    if not task.entity.validation_blob:
+        rest = without_held_out(train)
+        try:
+            own = final_params(config.changes(*rest.rows.shape)) if detector.refit else params
+            holdout_model, fit_s = timed_fit(rest, own)
+        except Skip:
+            pass  # Too short to spare any rows: the run goes ahead, without an alarm threshold.
+    model, fit_s = (
+        (holdout_model, fit_s) if holdout_model and not detector.refit else timed_fit(train, params)
+    )
 
-    cap_torch(work.threads)  # The fit may only just have imported it.
+    cap_torch(step.threads)  # The fit may only just have imported it.
     limits = observed_limits()
-    verify_cap(work.threads, limits)
-    graph = model.export()
-    blobs = {Blob.GRAPH.value: work.blobs.put(graph)}
+    verify_cap(step.threads, limits)
+    shape, files = shape_of(model, params), files_of(model)
+    if model.live:
+        model.live()  # It refuses a detector whose scores depend on their batch.
+    if holdout_model and holdout_model is not model:
+        files[Blob.HELD_OUT] = pack(_held_out_scores(holdout_model, params, train))
+    names = {str(purpose): blobs.put(content) for purpose, content in files.items()}
+    model_id = keys.key(step.recipe, *sorted(names.items()))
+    return Fit(
+        keys.key(model_id, step.host, step.threads, fit_s), step.recipe, model_id, step.host, step.threads,
+        config.device, fit_s, shape, None if model.parameters is None else int(model.parameters),
+        holdout_model is not None, limits, names,
+    )  # fmt: skip
+
+
+def shape_of(model: Model, params: Params) -> Shape:
+    return Shape(*map(int, (model.window, model.delay, model.settle, params.get("smooth", 1), model.chunk)))
+
+
+def files_of(model: Model) -> dict[str, bytes]:
+    files: dict[str, bytes] = {Blob.GRAPH: model.export()} if model.export else {}
     if model.weights:
         weights = io.BytesIO()
         np.savez(weights, allow_pickle=False, **model.weights)
-        blobs[Blob.WEIGHTS] = work.blobs.put(weights.getvalue())
-    fitted = Fitted(
-        blobs, model.window, model.delay, model.chunk, int(model.parameters), fit_s, work.threads,
-        cell.config.device, limits,
-    )  # fmt: skip
-    if not unaware:
-        return fitted
-    return _with_held_out(work, fitted, train, graph, None if unaware is model else unaware.export())
+        files[Blob.WEIGHTS] = weights.getvalue()
+    if model.state is not None:
+        files[Blob.STATE] = pack(model.state)
+    return files
 
 
-def quantise(work: Work) -> Fitted:
-    """The same fit with an int8 graph, and with held-out scores from that graph."""
-    from engine.runtime import quantise as int8
-
-    assert work.fitted
-    fitted, train = work.fitted, work.part(work.task.entity.train_blob)
-    has_threshold = Blob.HELD_OUT in fitted.blobs
-    seen = without_held_out(train) if has_threshold else train
-    graph = int8.quantise(work.blobs.get(fitted.blobs[Blob.GRAPH]), seen, fitted.window)
-    fitted = replace(fitted, blobs={Blob.GRAPH: work.blobs.put(graph)})
-    return _with_held_out(work, fitted, train, graph) if has_threshold else fitted
+def call_of(model: Model) -> WindowScores:
+    """The model's scoring call, straight from its fit."""
+    if model.live:
+        return model.live()
+    assert model.export
+    return OnnxModel(model.export())
 
 
-def _with_held_out(
-    work: Work, fitted: Fitted, train: Part, graph: bytes, sibling: bytes | None = None
-) -> Fitted:
-    def scorer(graph: bytes) -> Scorer:
-        model = OnnxModel(graph, work.threads)
-        return Scorer(model, train.rows.shape[1], fitted.window, fitted.delay, work.smooth, fitted.chunk)
-
-    shipped = scorer(graph)
-    scores = (
-        cross_fitted_scores(scorer(sibling), shipped, train) if sibling else held_out_scores(shipped, train)
+def _held_out_scores(model: Model, params: Params, train: Part) -> Scores:
+    shape = shape_of(model, params)
+    return held_out_scores(
+        scorer_for(call_of(model), train.rows.shape[1], shape, model.state), train, shape.history
     )
-    if not len(scores):
-        return fitted
-    return replace(fitted, blobs=fitted.blobs | {Blob.HELD_OUT: work.blobs.put(pack(scores))})
+
+
+def build(step: BuildStep) -> Artifact:
+    model, blobs = step.model, Blobs(Path(step.folder))
+    files = model.backend.build(model.trained(blobs))
+    names = {str(purpose): blobs.put(content) for purpose, content in files.items()}
+    artifact_id = keys.artifact_id(model.fit.model_id, model.runtime)
+    return Artifact(
+        artifact_id, model.fit.model_id, model.runtime, sum(map(len, files.values())) or None, names
+    )

@@ -1,8 +1,9 @@
-"""Turns what the workers reported about one cell into its row and its audit events."""
+"""Turns what the workers reported into runs, the records that they name, and their audit events."""
 
 import json
 import platform
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
 
@@ -10,141 +11,151 @@ import msgspec
 
 from engine import text
 from engine.ladder.cells import detector_version
-from engine.ladder.jobs import Blob, Fitted, Job, Task
-from engine.ladder.scaling import Change, final_params
-from engine.runner.messages import Measured, Stopped
+from engine.ladder.jobs import Job, Task
+from engine.ladder.scaling import final_params
+from engine.runner.steps import Stopped, Timed
 from engine.runtime.timing import P99_CALLS
-from store.records import AuditEvent, Run, Status
+from store.records import Artifact, AuditEvent, Change, Cost, Evaluation, Fit, Records, Run, Status
 
 _LIBRARIES = ("ecolad", "numpy", "onnxruntime", "torch", "scikit-learn", "pyod")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Parts:
+    """What one run is made of: all of the records, or else why it `stopped`. `timed` is set if its cost is new."""
+
+    task: Task
+    fit: Fit | None
+    artifact: Artifact | None = None
+    evaluation: Evaluation | None = None
+    validation: Evaluation | None = None
+    cost: Cost | None = None
+    timed: Timed | None = None
+    stopped: Stopped | None = None
+
+
+@dataclass(frozen=True)
+class Ended:
+    """`work_s` is its fit and one pass. A run that is not to be `stored` only has its events logged."""
+
     run: Run
+    summary: str
     events: list[AuditEvent]
+    work_s: float | None
+    disturbed: bool
+    renewed: bool
+    stored: bool
 
 
-def outcome(
-    job: Job,
-    task: Task,
-    changes: list[Change],
-    fit: Fitted | None,
-    used: Fitted | None,
-    end: Measured | Stopped,
-) -> Outcome:
-    """`fit` is the float model, which later runs may reuse; `used` is the one that was measured."""
+@dataclass(frozen=True)
+class Outcome:
+    """Runs that share a cost, with those of their records that are new."""
+
+    ended: list[Ended]
+    records: Records = field(default_factory=Records)
+
+
+def outcome(job: Job, runs: Sequence[Parts]) -> Outcome:
+    known = job.known
+    made = Records(
+        {fit.fit_id: fit for each in runs if (fit := each.fit) and fit != job.fit},
+        {a.artifact_id: a for each in runs if (a := each.artifact) and a.artifact_id not in known.artifacts},
+        {
+            e.evaluation_id: e
+            for each in runs
+            for e in (each.evaluation, each.validation)
+            if e and e != known.evaluations.get(e.evaluation_id)
+        },
+        {each.cost.cost_id: each.cost for each in runs if each.cost and each.timed},
+    )
+    return Outcome([_ended(job, parts) for parts in runs], made)
+
+
+def _ended(job: Job, parts: Parts) -> Ended:
+    task, fit, stopped, evaluation, cost = parts.task, parts.fit, parts.stopped, parts.evaluation, parts.cost
     cell, config = task.cell, task.cell.config
     run = Run(
         run_id=task.run_id,
         dataset=cell.dataset,
         entity=cell.entity,
         entity_hash=task.entity.entity_hash,
-        detector=config.detector,
         version=detector_version(config.detector),
-        overrides=config.overrides,
-        params=json.dumps(final_params(changes)),
-        changes=msgspec.json.encode(changes).decode(),
-        tier=cell.tier,
-        scale=config.scale,
-        threads=config.threads,
-        device=config.device,
-        runtime=config.runtime,
+        params=json.dumps(final_params(task.changes)),
+        changes=msgspec.json.encode(task.changes).decode(),
+        tier=task.stored.tier if task.stored else cell.tier,
         seed=cell.seed,
         host=job.host.name,
         cores=job.host.cores,
-        status=Status.OK,
+        status=stopped.status if stopped else Status.OK,
+        reason=stopped.reason if stopped else _why_no_quality(task),
         anomaly_rate=task.entity.anomaly_rate,
-        fit_key=job.fit_key,
+        fit_id=fit.fit_id if fit else None,
+        artifact_id=parts.artifact.artifact_id if parts.artifact else None,
+        evaluation_id=evaluation.evaluation_id if evaluation else None,
+        validation_id=parts.validation.evaluation_id if parts.validation else None,
+        cost_id=cost.cost_id if cost else None,
+        **vars(config),
     )
-    log = _parameter_events(changes) + [("versions", f"{config.detector} {run.version}, {_versions()}")]  # noqa: RUF005
-    if fit:
-        own = (used or fit).blobs
-        shared = {f"float {purpose}": name for purpose, name in fit.blobs.items() if own.get(purpose) != name}
-        run = replace(
-            run, fit_s=fit.fit_s, fit_threads=fit.threads, delay=fit.delay, parameters=fit.parameters,
-            fitted=msgspec.json.encode(fit).decode(), blobs=own | shared,
-        )  # fmt: skip
-        log.append(
-            ("threads", f"fitted on {fit.device}: requested {fit.threads}; observed {_limits(fit.limits)}")
-        )
-    what = f"{config.label} on {cell.dataset}/{cell.entity}, {cell.tier}, seed {cell.seed}"
-    if isinstance(end, Stopped):
-        run = replace(run, status=end.status, reason=end.reason)
-        log.append((end.status.value, f"{what}: {end.reason}\n{end.trace}".strip()))
+    summary, work_s = f"{run.status}: {run.reason}", None
+    if fit and evaluation and cost:
+        wps, quality = cost.n_scored / cost.infer_s, run.reason or f"AUC-PR {text.quality(evaluation.auc_pr)}"
+        summary = f"{quality}, {text.rate(wps)} windows/s, p99 {text.micros(cost.latency_p99_us)}"
+        summary, work_s = summary + " (disturbed)" * cost.noisy, fit.fit_s + evaluation.n_scored / wps
+    events = [AuditEvent(cell.dataset, task.run_id, *entry) for entry in _log(run, parts, summary)]
+    # A finished run is not lost to a crash or a time-out while it is renewed.
+    stored = not (task.stored and stopped and not stopped.wrong)
+    return Ended(run, summary, events, work_s, bool(cost and cost.noisy), task.stored is not None, stored)
+
+
+def _why_no_quality(task: Task) -> str | None:
+    entity = task.entity
+    if entity.anomaly_rate is not None:
+        return None
+    if entity.events is None:
+        return "no quality: there are no labels"
+    return f"no quality: {'every' if entity.n_events else 'no'} test row is labelled as a fault"
+
+
+def _log(run: Run, parts: Parts, summary: str) -> Iterator[tuple[str, str]]:
+    task, fit, stopped = parts.task, parts.fit, parts.stopped
+    if not task.stored:
+        yield from _parameter_events(task.changes)
+    yield "versions", f"{run.detector} {run.version}, {_versions()}"
+    if fit and not (task.stored and task.stored.fit_id == fit.fit_id):
+        yield "threads", f"fitted on {fit.device}: requested {fit.threads}; observed {_limits(fit.limits)}"
+    if parts.timed and parts.evaluation:
+        yield from _timing_events(run, parts.timed, parts.evaluation)
+    elif parts.cost and not task.stored:
+        yield "timing", "this model was timed under this cap for an earlier run, and keeps that timing"
+    what = f"{task.cell.config.label} on {run.dataset}/{run.entity}, {run.tier}, seed {run.seed}"
+    if stopped:
+        yield stopped.status.value, f"{what}: {stopped.reason}\n{stopped.trace}".strip()
     else:
-        assert fit
-        run = _with_measurements(run, fit, end)
-        log += [*_timing_events(run, end), (Status.OK.value, f"{what}: {summary(run)}")]
-    return Outcome(run, [AuditEvent(cell.dataset, task.run_id, event, detail) for event, detail in log])
+        yield "renewed" if task.stored else Status.OK.value, f"{what}: {summary}"
 
 
-def summary(run: Run) -> str:
-    if run.status is not Status.OK:
-        return f"{run.status}: {run.reason}"
-    quality = run.reason or f"AUC-PR {text.quality(run.auc_pr)}"
-    return f"{quality}, {text.rate(run.wps)} windows/s, p99 {text.micros(run.latency_p99_us)}"
-
-
-def _with_measurements(run: Run, fit: Fitted, measured: Measured) -> Run:
-    timing = measured.timing
-    same_cap = (fit.threads, fit.device) == (run.threads, run.device)
-    run = replace(
-        run,
-        reason=measured.unjudged,
-        alarms=measured.alarms,
-        n_scored=timing.n_scored,
-        n_unscored=measured.n_unscored,
-        infer_s=timing.infer_s,
-        infer_spread=timing.spread,
-        timed_s=timing.timed_s,
-        wps=timing.wps,
-        e2e_wps=timing.n_scored / (fit.fit_s + timing.infer_s) if same_cap else None,
-        latency_p50_us=timing.latency_p50_us,
-        latency_p99_us=timing.latency_p99_us,
-        latency_max_us=timing.latency_max_us,
-        latency_calls=timing.latency_calls,
-        noisy=timing.noisy,
-        cpu_ratio=timing.cpu_ratio,
-        model_bytes=measured.model_bytes,
-        memory_bytes=measured.memory_bytes,
-        blobs=run.blobs | {Blob.SCORES: measured.scores},
-    )
-    return replace(run, **vars(measured.quality)) if measured.quality else run
-
-
-def _parameter_events(changes: list[Change]) -> list[tuple[str, str]]:
-    log = []
+def _parameter_events(changes: list[Change]) -> Iterator[tuple[str, str]]:
     for change in changes:
         name = f"{change.name} ({change.role or 'no role'})"
         if change.role:
-            log.append(
-                (
-                    "scaling",
-                    f"{name}: baseline {change.baseline}, scaled {change.scaled}, final {change.final}",
-                )
+            yield (
+                "scaling",
+                f"{name}: baseline {change.baseline}, scaled {change.scaled}, final {change.final}",
             )
         if change.reason:
-            log.append(("repair", f"{name}: {change.scaled} → {change.final}, since it {change.reason}"))
-    return log
+            yield "repair", f"{name}: {change.scaled} → {change.final}, since it {change.reason}"
 
 
-def _timing_events(run: Run, measured: Measured) -> list[tuple[str, str]]:
-    timing = measured.timing
-    threads = (
-        f"requested {run.threads}; observed {_limits(measured.limits)}; CPU ratio {timing.cpu_ratio:.2f}"
-    )
-    batch = text.count(timing.blocks, "block")
-    if timing.spread is not None:
-        batch += f" with a spread of {text.percent(timing.spread)}"
-    batch += " (noisy)" * timing.noisy
+def _timing_events(run: Run, timed: Timed, evaluation: Evaluation) -> Iterator[tuple[str, str]]:
+    timing = timed.timing
+    threads = f"requested {run.threads}; observed {_limits(timed.limits)}; CPU ratio {timing.cpu_ratio:.2f}"
+    yield "threads", f"scored on {run.device}: {threads}"
+    batch = f"{timing.blocks} blocks on {timing.n_scored:,} windows, with a spread of {text.percent(timing.spread)}"
+    batch += f" (disturbed: {timing.noisy})" if timing.noisy else ""
     calls = text.count(timing.latency_calls, "streamed call")
     if timing.latency_calls < P99_CALLS:
         calls += f" (under {P99_CALLS}, so the slowest stands in for p99)"
-    return [
-        ("threads", f"scored on {run.device}: {threads}"),
-        ("timing", f"{batch}; {calls}; {text.count(measured.n_unscored, 'row')} without a score"),
-    ]
+    yield "timing", f"{batch}; {calls}; {text.count(evaluation.n_unscored, 'row')} without a score"
 
 
 def _limits(limits: dict[str, int]) -> str:

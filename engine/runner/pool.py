@@ -1,19 +1,18 @@
 """The runner's side of a worker process: a crash or a time-out becomes one failed step."""
 
 import queue
-import signal
 import tempfile
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
 
 from engine.measure.threads import capped_environment
 from engine.runner import child
-from engine.runner.messages import Reply, Stopped, Work
+from engine.runner.steps import Aborted, Reply, Step, Stopped
 from store.errors import StoreError
 from store.records import Status
 
@@ -22,9 +21,9 @@ _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHO
 
 
 class Worker:
-    def __init__(self, threads: int, settings: Mapping[str, str] | None = None) -> None:
+    def __init__(self, threads: int, settings: Mapping[str, str]) -> None:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
-        environment = capped_environment(threads) | dict(settings or {})
+        environment = capped_environment(threads) | dict(settings)
         self._process = child.start("engine.runner.worker", self._errors, environment)
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._sent_at = 0.0
@@ -34,11 +33,11 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def send(self, work: Work) -> None:
+    def send(self, step: Step) -> None:
         assert self._process.stdin
         self._sent_at = time.monotonic()
         with suppress(OSError, ValueError):  # A dead worker shows in `receive`.
-            self._process.stdin.write(msgspec.json.encode(work) + b"\n")
+            self._process.stdin.write(msgspec.json.encode(step) + b"\n")
             self._process.stdin.flush()
 
     def receive(self, timeout_s: float) -> Reply:
@@ -47,10 +46,10 @@ class Worker:
         except queue.Empty:
             return self._lost(f"timed out after {timeout_s:g} s; raise --timeout")
         if not line.endswith(b"\n"):
-            return self._lost(_cause(self._process.wait()))
-        reply = msgspec.json.decode(line, type=Reply)
-        if reply.abort:
-            raise StoreError(*reply.abort)
+            return self._lost(child.cause_of(self._process.wait()))
+        reply: Reply | Aborted = msgspec.json.decode(line, type=Reply | Aborted)
+        if isinstance(reply, Aborted):
+            raise StoreError(reply.problem, reply.remedy)
         return reply
 
     def close(self) -> None:
@@ -67,38 +66,32 @@ class Worker:
     def _lost(self, reason: str) -> Reply:
         stopped = Stopped(Status.FAILED, reason, child.last_words(self._errors))
         self.close()
-        return Reply(stopped=stopped)
+        return stopped
 
 
-def _cause(status: int) -> str:
-    if status >= 0:
-        return f"the worker exited with status {status}"
-    name = signal.Signals(-status).name
-    return (
-        "the worker was killed, probably out of memory"
-        if name == "SIGKILL"
-        else f"the worker crashed ({name})"
-    )
+class Pool:
+    """Workers by thread cap. They stay alive from step to step, so that their libraries load once."""
 
-
-class FittingPool:
-    """Fitting workers by thread cap. They stay alive from cell to cell, so that torch loads once."""
-
-    def __init__(self) -> None:
+    def __init__(self, for_training: bool = False) -> None:
         self._workers: dict[int, list[Worker]] = defaultdict(list)
+        self._settings = _KEEP_FREED_MEMORY if for_training else {}
 
-    def take(self, caps: list[int]) -> list[Worker]:
-        """A different live worker for each cap."""
-        taken = []
-        for at, cap in enumerate(caps):
-            workers, nth = self._workers[cap], caps[:at].count(cap)
-            if nth == len(workers):
-                workers.append(Worker(cap, _KEEP_FREED_MEMORY))
-            elif not workers[nth].alive:
-                workers[nth].close()
-                workers[nth] = Worker(cap, _KEEP_FREED_MEMORY)
-            taken.append(workers[nth])
-        return taken
+    def perform(self, steps: Sequence[Step], timeout_s: float) -> list[Reply]:
+        """Each on a worker of its own, all at once."""
+        caps = [step.threads for step in steps]
+        workers = [self._worker(cap, caps[:at].count(cap)) for at, cap in enumerate(caps)]
+        for worker, step in zip(workers, steps, strict=True):
+            worker.send(step)
+        return [worker.receive(timeout_s) for worker in workers]
+
+    def _worker(self, cap: int, nth: int) -> Worker:
+        workers = self._workers[cap]
+        if nth == len(workers):
+            workers.append(Worker(cap, self._settings))
+        elif not workers[nth].alive:
+            workers[nth].close()
+            workers[nth] = Worker(cap, self._settings)
+        return workers[nth]
 
     def close(self) -> None:
         while self._workers:

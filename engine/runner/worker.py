@@ -1,42 +1,53 @@
 """The worker process. Its thread caps are in its environment before it imports anything."""
 
-import importlib
 import os
-import traceback
+import sys
+import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 import psutil
 
-from engine.detectors.model import Skip
-from engine.measure.threads import CapExceeded
-from engine.runner import child
-from engine.runner.messages import Measured, Reply, Stopped, Work
-from store.errors import StoreError, UserError
+from engine.runner import child, evaluating, fitting, measuring
+from engine.runner.steps import (
+    Aborted,
+    BuildStep,
+    Built,
+    EvaluateStep,
+    FitStep,
+    Fitted,
+    Reply,
+    Step,
+    Stopped,
+    TimeStep,
+)
+from engine.runner.stopping import stopped_by
+from store.errors import StoreError
 from store.records import Status
 
 
-def perform(work: Work) -> Reply:
-    module, function = work.step.split(".")
+def perform(step: Step) -> Reply | Aborted:
     try:
-        _pin(work.cpus)
-        result = getattr(importlib.import_module(f"engine.runner.{module}"), function)(work)
+        try:
+            _pin(step.cpus if isinstance(step, FitStep) else _ALL_CPUS)
+            match step:
+                case FitStep():
+                    return Fitted(fitting.fit(step))
+                case BuildStep():
+                    return Built(fitting.build(step))
+                case EvaluateStep():
+                    return evaluating.evaluate(step)
+                case TimeStep():
+                    return measuring.measure(step)
+        except Exception as error:
+            return stopped_by(error)
     except StoreError as error:
-        return Reply(abort=(error.problem, error.remedy))
-    except Skip as skip:
-        return Reply(stopped=Stopped(Status.SKIPPED, str(skip)))
-    except Exception as error:  # A detector may raise anything; it fails its own run and no other.
-        return Reply(stopped=Stopped(Status.FAILED, _describe(error), traceback.format_exc()))
-    return Reply(measured=result) if isinstance(result, Measured) else Reply(fitted=result)
+        return Aborted(error.problem, error.remedy)
 
 
-def _describe(error: Exception) -> str:
-    if isinstance(error, MemoryError) or "allocate memory" in str(error):
-        return "out of memory; try a smaller scale or fewer signals"
-    if isinstance(error, CapExceeded | UserError) or type(error) is ArithmeticError:
-        return str(error)
-    return f"{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"
+_ALL_CPUS = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 
 def _pin(cpus: list[int]) -> None:
@@ -46,6 +57,24 @@ def _pin(cpus: list[int]) -> None:
                 os.sched_setaffinity(thread.id, cpus)
 
 
+def _perform_in_a_fork(step: Step, reply: Callable[[bytes], None]) -> None:
+    """A fresh process for each timing, without the wait for its imports."""
+    if sys.platform != "linux":
+        raise NotImplementedError
+    # The only other thread waits for the parent's next line, and holds no lock that the fork needs.
+    with warnings.catch_warnings(action="ignore"):
+        pid = os.fork()
+    if not pid:
+        try:
+            child.die_with_parent_thread()
+            reply(msgspec.json.encode(perform(step)))
+            os._exit(0)
+        finally:
+            os._exit(1)
+    if status := os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]):
+        reply(msgspec.json.encode(Stopped(Status.FAILED, child.cause_of(status))))
+
+
 def main() -> None:
     child.die_with_parent_thread()
     with suppress(OSError):
@@ -53,7 +82,11 @@ def main() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     lines, reply = child.serve()
     for line in lines:
-        reply(msgspec.json.encode(perform(msgspec.json.decode(line, type=Work))))
+        step = msgspec.json.decode(line, type=Step)
+        if isinstance(step, TimeStep) and child.CAN_FORK:
+            _perform_in_a_fork(step, reply)
+        else:
+            reply(msgspec.json.encode(perform(step)))
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""What turns a fitted model into scores: the scorer, its back ends and quantisation."""
+"""What is exported with a model, and so needs only NumPy and ONNX Runtime: scorer, monitor, timing and check."""

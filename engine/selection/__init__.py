@@ -1,1 +1,1 @@
-"""Feasibility first: verdicts, the answer, coverage, Pareto fronts and missing runs."""
+"""Records in, an answer out. Nothing here reads a file or holds SQL."""

@@ -1,14 +1,15 @@
-"""The answer to a question: the ranked rows, the recommendation, and what else the evidence supports."""
+"""What a question selects: the ranked candidates, the recommendation, and what else the evidence supports."""
 
 from dataclasses import dataclass
 
+from engine.selection.candidate import Candidate, Verdict
 from engine.selection.capacity import Capacity, capacity
-from engine.selection.coverage import Reach, reach
-from engine.selection.grid import Grid, optional
+from engine.selection.coverage import Coverage, coverages
 from engine.selection.lead import Lead, lead
-from engine.selection.missing import Missing, missing_runs
+from engine.selection.matrix import ResultMatrix, optional
+from engine.selection.missing import MissingRuns, missing_runs
 from engine.selection.question import Mode, Question
-from engine.selection.verdicts import Row, Verdict, judge
+from engine.selection.verdicts import judge
 
 FEWEST_EVENTS = 5
 """Fewer fault events than this cannot rank detectors."""
@@ -25,69 +26,89 @@ class EntityRow:
     anomaly_rate: float | None
     wps: float | None
     latency_p99_us: float | None
+    faults: int
+    caught: float | None
+    false_alarms: float | None
+    run_id: str | None
 
 
-@dataclass(frozen=True, eq=False)
-class Answer:
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection:
     """`beyond` wins on hardware too slow for the recommendation. `closest` is set if nothing is accepted."""
 
-    grid: Grid
+    matrix: ResultMatrix
     question: Question
     capacity: Capacity
-    rows: list[Row]
-    recommendation: Row | None
+    configs: list[Candidate]
+    recommendation: Candidate | None
     lead: Lead | None
-    beyond: Row | None
-    closest: Row | None
-    detectors: list[Reach]
-    missing: list[Missing]
+    beyond: Candidate | None
+    closest: Candidate | None
+    detectors: list[Coverage]
+    missing_runs: list[MissingRuns]
 
     @property
-    def accepted(self) -> list[Row]:
-        return [row for row in self.rows if row.accepted]
+    def accepted(self) -> list[Candidate]:
+        return [candidate for candidate in self.configs if candidate.accepted]
 
-    def entities(self, row: Row) -> list[EntityRow]:
-        grid, rates, tau = self.grid, self.capacity, self.question.tau
-        timely = rates.sustained(Mode.STREAM)[row.index] >= tau
+    @property
+    def missing(self) -> int:
+        return sum(len(each.entities) for each in self.missing_runs)
+
+    def entities(self, candidate: Candidate) -> list[EntityRow]:
+        matrix, rates, tau = self.matrix, self.capacity, self.question.tau
+        timely = rates.sustained(Mode.STREAM)[candidate.index] >= tau
         found = []
-        for at, entity in enumerate(grid.entities):
-            cell = row.index, at
-            if not grid.ok[cell]:
-                verdict = Verdict.FAILED if grid.ran[cell] else Verdict.INCOMPLETE
+        for at, entity in enumerate(matrix.entities):
+            cell = candidate.index, at
+            if not matrix.ok[cell]:
+                verdict = Verdict.FAILED if matrix.ran[cell] else Verdict.INCOMPLETE
             elif timely[at]:
                 verdict = Verdict.FEASIBLE
+            elif matrix.disturbed[cell]:
+                verdict = Verdict.INCOMPLETE
             else:
                 verdict = Verdict.BATCH_ONLY if rates.wps[cell] >= tau else Verdict.TOO_SLOW
-            auc_pr, spread = optional(grid["auc_pr"][cell]), optional(grid["auc_pr_spread"][cell])
+            quality = (
+                optional(matrix["auc_pr"][cell]),
+                optional(matrix["auc_pr_spread"][cell]),
+                entity.anomaly_rate,
+            )
             speed = optional(rates.wps[cell]), optional(rates.latency_us[cell])
-            found.append(EntityRow(entity.name, verdict, auc_pr, spread, entity.anomaly_rate, *speed))
+            alarms = optional(matrix.alarms["caught"][cell]), optional(matrix.alarms["false_alarms"][cell])
+            run_id = matrix.run_ids[cell] or None
+            found.append(EntityRow(entity.name, verdict, *quality, *speed, entity.n_events, *alarms, run_id))
         return found
 
 
-def answer(grid: Grid, question: Question) -> Answer:
-    rates = capacity(grid, question)
-    rows = judge(grid, question, rates)
-    accepted = [row for row in rows if row.accepted]
-    best = accepted[0] if accepted and grid.events >= FEWEST_EVENTS else None
+def select(matrix: ResultMatrix, question: Question) -> Selection:
+    """The matrix has to hold the alarms of the question's setting."""
+    rates = capacity(matrix, question)
+    configs = judge(matrix, question, rates)
+    accepted = [candidate for candidate in configs if candidate.accepted]
+    best = accepted[0] if accepted and matrix.events >= FEWEST_EVENTS else None
     feasible = rates.sustained(question.mode) >= question.tau
-    judged = [row for row in rows if row.verdict not in (Verdict.INCOMPLETE, Verdict.FAILED)]
-    reaches = [at_tau for (at_tau,) in reach(grid, question, rates, [question.tau]).values()]
-    return Answer(
-        grid=grid,
+    judged = [each for each in configs if each.verdict not in (Verdict.INCOMPLETE, Verdict.FAILED)]
+    at_tau = [found for (found,) in coverages(matrix, question, rates, [question.tau]).values()]
+    return Selection(
+        matrix=matrix,
         question=question,
         capacity=rates,
-        rows=rows,
+        configs=configs,
         recommendation=best,
-        lead=lead(grid, accepted, feasible, question.rank_by) if best else None,
+        lead=lead(matrix, accepted, feasible, question.rank_by) if best else None,
         beyond=_beyond(accepted) if best else None,
-        closest=None
-        if accepted
-        else min(judged, default=None, key=lambda row: (len(row.limits), -row.headroom)),
-        detectors=sorted(reaches, key=lambda found: -(found.achievable_auc_pr(question.mode) or 0)),
-        missing=missing_runs(grid, question.threads),
+        closest=None if accepted else min(judged, default=None, key=_distance),
+        detectors=sorted(at_tau, key=lambda found: -(found.achievable_auc_pr or 0)),
+        missing_runs=missing_runs(matrix, question.threads),
     )
 
 
-def _beyond(accepted: list[Row]) -> Row | None:
+def _distance(candidate: Candidate) -> tuple[float, ...]:
+    over = (candidate.false_alarms or 0) if "false-alarms" in candidate.limits else 0
+    return len(candidate.limits), over, -candidate.headroom
+
+
+def _beyond(accepted: list[Candidate]) -> Candidate | None:
     # Two timings of one model differ a little; only a tenth more headroom is worth naming.
-    return next((row for row in accepted if row.headroom > 1.1 * accepted[0].headroom), None)
+    return next((each for each in accepted if each.headroom > 1.1 * accepted[0].headroom), None)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.ladder.tiers import CPU
+from engine.selection.alarms import PooledAlarms, pool
 from engine.selection.ecu import Ecu
-from engine.selection.grid import Flags, Floats, Grid, highest
+from engine.selection.limits import CEILINGS, RETRAINING, Limit
+from engine.selection.matrix import Flags, Floats, ResultMatrix, highest
 from engine.selection.question import Mode, Question
 from store.errors import UserError
 
@@ -24,6 +26,7 @@ class Capacity:
     latency_us: Floats
     memory_bytes: Floats
     delay: Floats
+    alarms: list[PooledAlarms | None]
     false_alarms: Floats
     retraining: Floats
     share: Floats
@@ -33,55 +36,48 @@ class Capacity:
         rates = self.wps if mode is Mode.BATCH else np.minimum(self.wps, 1e6 / self.latency_us)
         return np.nan_to_num(rates)
 
-    def broken(self, question: Question) -> dict[str, Flags]:
-        """Per limit other than speed, the configurations that break it or cannot show that they keep it."""
-        limits = {
-            "memory": (self.memory_bytes, question.memory_limit),
-            "delay": (self.delay, question.max_delay),
-            "false-alarms": (self.false_alarms, question.max_false_alarms),
-        }
-        over = {name: ~(values <= limit) for name, (values, limit) in limits.items() if limit is not None}
-        return over | {"retraining": self.share <= 0}
 
-    def allowed(self, question: Question) -> Flags:
-        return np.asarray(self.candidate & ~np.any(list(self.broken(question).values()), axis=0))
+def broken(rates: Capacity, question: Question) -> dict[Limit, Flags]:
+    """Per limit other than speed, the configurations that break it or cannot show that they keep it."""
+    over: dict[Limit, Flags] = {
+        ceiling: ~(getattr(rates, ceiling.figure) <= bound)
+        for ceiling in CEILINGS
+        if (bound := question.limits.get(ceiling.option.key)) is not None
+    }
+    return over | {RETRAINING: rates.share <= 0}
 
 
-def capacity(grid: Grid, question: Question) -> Capacity:
+def allowed_by(rates: Capacity, question: Question) -> Flags:
+    return np.asarray(rates.candidate & ~np.any(list(broken(rates, question).values()), axis=0))
+
+
+def capacity(matrix: ResultMatrix, question: Question) -> Capacity:
     ecu = question.ecu or Ecu()
-    if ecu.host not in (None, grid.host):
+    if ecu.host not in (None, matrix.host):
         raise UserError(
-            f"The slowdowns of {ecu.name} are against {ecu.host}, but these runs are from {grid.host}.",
+            f"The slowdowns of {ecu.name} are against {ecu.host}, but these runs are from {matrix.host}.",
             "Give that --host, or calibrate again.",
         )
-    slowdowns = [ecu.slowdown_of(config.detector) for config in grid.configs]
+    slowdowns = [ecu.slowdown_of(config.detector) for config in matrix.configs]
     batch = np.array([slowdown.batch for slowdown in slowdowns]) * ecu.streams
     latency = np.array([slowdown.latency for slowdown in slowdowns]) * ecu.streams
     # A fit that had more threads than the ECU is taken to have used them all.
-    fit_s = highest(grid["fit_s"] * np.maximum(1, grid["fit_threads"] / question.threads))
+    fit_s = highest(matrix["fit_s"] * np.maximum(1, matrix["fit_threads"] / question.threads))
     retraining = np.nan_to_num(fit_s * batch / (ecu.retrain_s or np.inf))
     share = ecu.cpu_share - retraining
     stretch = 1 / np.where(share > 0, share, np.nan)
+    candidate = np.zeros(len(matrix.configs), np.bool_)
+    for at in matrix.representatives.values():
+        candidate[at] = matrix.configs[at].device == CPU and matrix.configs[at].threads <= question.threads
+    alarms = pool(matrix.dataset, matrix.entities, matrix.alarms, matrix.ok, question.alarm_setting.budget)
     return Capacity(
-        candidate=np.array(
-            [c.device == CPU and c.threads <= question.threads for c in grid.configs], np.bool_
-        ),
-        wps=grid["wps"] / (batch * stretch)[:, None],
-        latency_us=grid["latency_p99_us"] * (latency * stretch)[:, None],
-        memory_bytes=highest(grid["memory_bytes"]) * ecu.streams,
-        delay=highest(grid["delay"]),
-        false_alarms=_false_alarms(grid, question.alarm_rate),
+        candidate=candidate,
+        wps=matrix["wps"] / (batch * stretch)[:, None],
+        latency_us=matrix["latency_p99_us"] * (latency * stretch)[:, None],
+        memory_bytes=highest(matrix["memory_bytes"]) * ecu.streams,
+        delay=highest(matrix["delay"]),
+        alarms=alarms,
+        false_alarms=np.array([each and each.evidence.rate for each in alarms], np.float64),
         retraining=retraining,
         share=share,
     )
-
-
-def false_alarm_unit(grid: Grid) -> str:
-    return "hour" if grid.rate_hz else "1,000 rows"
-
-
-def _false_alarms(grid: Grid, rate: float) -> Floats:
-    rows_per_unit = [3600 * (entity.rate_hz or 0) for entity in grid.entities] if grid.rate_hz else 1000
-    units = np.nansum(grid.alarms("healthy_rows", rate) / np.array(rows_per_unit), axis=1)
-    counts = np.where(grid.ok, grid.alarms("false_alarms", rate), 0).sum(axis=1)
-    return np.asarray(counts / np.where(units > 0, units, np.nan))

@@ -5,9 +5,9 @@ from enum import StrEnum
 
 import numpy as np
 
-from engine.detectors.spec import Runtime
+from engine import backends
 from engine.ladder.tiers import CPU, SCALE, Tier
-from engine.selection.grid import Grid, mean, optional
+from engine.selection.matrix import ResultMatrix, mean, optional
 from engine.selection.question import Metric
 
 SHARP_COST_RISE = 2.0
@@ -38,7 +38,7 @@ class Rung:
 
 
 @dataclass(frozen=True)
-class Line:
+class LadderLine:
     """`rank_drift` is the places gained from the top tier to `cpu-1t`."""
 
     name: str
@@ -48,46 +48,46 @@ class Line:
 
 
 @dataclass(frozen=True)
-class LadderTable:
+class Ladder:
     tiers: list[str]
-    lines: list[Line]
+    lines: list[LadderLine]
 
 
-def ladder_table(grid: Grid) -> LadderTable:
-    auc_pr = mean(grid.counted(Metric.AUC_PR, grid.ok))
+def ladder(matrix: ResultMatrix) -> Ladder:
+    auc_pr = matrix.quality(Metric.AUC_PR, matrix.ok)
     lines: dict[str, dict[str, Rung]] = {}
-    for index, (config, tier) in enumerate(zip(grid.configs, grid.tiers, strict=True)):
+    for index, (config, tier) in enumerate(zip(matrix.configs, matrix.tiers, strict=True)):
         if tier in SCALE:
             # On the accelerator torch stands in for the default runtime.
-            plain = config.runtime in (Runtime.ONNX, Runtime.PYOD) or config.device != CPU
+            plain = backends.is_usual(config.runtime) or config.device != CPU
             name = config.variant if plain else f"{config.variant} ({config.runtime})"
-            lines.setdefault(name, {})[tier] = _rung(grid, index, optional(auc_pr[index]))
-    tiers = [tier.value for tier in SCALE if tier in grid.tiers]
+            lines.setdefault(name, {})[tier] = _rung(matrix, index, optional(auc_pr[index]))
+    tiers = [tier.value for tier in SCALE if tier in matrix.tiers]
     for tier in tiers:
         complete = [
             (rungs, quality)
             for rungs in lines.values()
             if (rung := rungs.get(tier))
-            and grid.ran[rung.index].all()
+            and matrix.ran[rung.index].all()
             and (quality := rung.auc_pr) is not None
         ]
         ordered = np.sort([-quality for _, quality in complete])
         for rungs, quality in complete:
             rungs[tier] = replace(rungs[tier], rank=int(np.searchsorted(ordered, -quality)) + 1)
-    table = [_line(grid, name, rungs) for name, rungs in lines.items()]
+    table = [_line(matrix, name, rungs) for name, rungs in lines.items()]
     table.sort(key=lambda line: -next((line.rungs[t].auc_pr or 0 for t in tiers if t in line.rungs), 0))
-    return LadderTable(tiers, table)
+    return Ladder(tiers, table)
 
 
-def _rung(grid: Grid, index: int, auc_pr: float | None) -> Rung:
-    wps, e2e = (values[~np.isnan(values)] for values in (grid["wps"][index], grid["e2e_wps"][index]))
+def _rung(matrix: ResultMatrix, index: int, auc_pr: float | None) -> Rung:
+    wps, e2e = (values[~np.isnan(values)] for values in (matrix["wps"][index], matrix["e2e_wps"][index]))
     p10, median, p90 = np.percentile(wps, [10, 50, 90]).tolist() if len(wps) else (None, None, None)
     return Rung(
         index=index,
-        tier=grid.tiers[index],
+        tier=matrix.tiers[index],
         entities=len(wps),
         auc_pr=auc_pr if len(wps) else None,
-        spread=optional(mean(grid["auc_pr_spread"][index])),
+        spread=optional(mean(matrix["auc_pr_spread"][index])),
         ms_per_1k=1e6 / median if median else None,
         wps=median,
         wps_p10=p10,
@@ -96,16 +96,16 @@ def _rung(grid: Grid, index: int, auc_pr: float | None) -> Rung:
     )
 
 
-def _line(grid: Grid, name: str, rungs: dict[str, Rung]) -> Line:
+def _line(matrix: ResultMatrix, name: str, rungs: dict[str, Rung]) -> LadderLine:
     top, bottom = rungs.get(Tier.GPU) or rungs.get(Tier.CPU_REF), rungs.get(Tier.CPU_1T)
-    if not (top and bottom) or not (both := grid.ok[top.index] & grid.ok[bottom.index]).any():
-        return Line(name, rungs, None, ())
+    if not (top and bottom) or not (both := matrix.ok[top.index] & matrix.ok[bottom.index]).any():
+        return LadderLine(name, rungs, None, ())
     kinds = []
-    if np.median(grid["wps"][top.index, both] / grid["wps"][bottom.index, both]) >= SHARP_COST_RISE:
+    if np.median(matrix["wps"][top.index, both] / matrix["wps"][bottom.index, both]) >= SHARP_COST_RISE:
         kinds.append(Degradation.OVERHEAD_LIMITED)
-    before, after = (mean(grid[Metric.AUC_PR][rung.index, both]) for rung in (top, bottom))
+    before, after = (mean(matrix[Metric.AUC_PR][rung.index, both]) for rung in (top, bottom))
     if after <= (1 - QUALITY_FALL) * before:
         kinds.append(Degradation.QUALITY_DRIFT)
     if not kinds and not np.isnan(before):
         kinds.append(Degradation.GRACEFUL)
-    return Line(name, rungs, top.rank - bottom.rank if top.rank and bottom.rank else None, tuple(kinds))
+    return LadderLine(name, rungs, top.rank - bottom.rank if top.rank and bottom.rank else None, tuple(kinds))

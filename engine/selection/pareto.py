@@ -8,7 +8,7 @@ import numpy as np
 from engine import text
 from engine.ladder.cells import Config
 from engine.selection.capacity import capacity
-from engine.selection.grid import Grid, highest, lowest, mean, optional
+from engine.selection.matrix import ResultMatrix, highest, lowest, optional
 from engine.selection.question import Question
 
 
@@ -50,22 +50,22 @@ class Pareto:
         return [point for point in self.points if point.on_front]
 
 
-def pareto(grid: Grid, question: Question, axis: Axis, tier: str | None = None) -> Pareto:
+def pareto(matrix: ResultMatrix, question: Question, axis: Axis, tier: str | None = None) -> Pareto:
     """Of the question's candidates, or of one tier as measured. Incomplete configurations are left out."""
-    rates = capacity(grid, replace(question, ecu=None) if tier else question)
-    shown = np.array([own == tier for own in grid.tiers], np.bool_) if tier else rates.candidate
+    rates = capacity(matrix, replace(question, ecu=None) if tier else question)
+    shown = np.array([own == tier for own in matrix.tiers], np.bool_) if tier else rates.candidate
     costs, target = {
         Axis.THROUGHPUT: (lowest(rates.wps), question.tau),
         Axis.LATENCY: (highest(rates.latency_us), 1e6 / question.tau),
-        Axis.SIZE: (highest(grid["model_bytes"]), None),
+        Axis.SIZE: (highest(matrix["model_bytes"]), None),
     }[axis]
-    quality = mean(grid.counted(question.rank_by, grid.ok))
-    indices = np.flatnonzero(shown & grid.ran.all(axis=1) & (costs > 0) & ~np.isnan(quality)).tolist()
+    quality = matrix.quality(question.rank_by, matrix.ok)
+    indices = np.flatnonzero(shown & matrix.ran.all(axis=1) & (costs > 0) & ~np.isnan(quality)).tolist()
     sign = -1 if axis is Axis.THROUGHPUT else 1
     points: list[Point] = []
     leader = None
     for index in sorted(indices, key=lambda index: (sign * costs[index], -quality[index])):
-        point = Point(index, grid.configs[index], float(costs[index]), float(quality[index]))
+        point = Point(index, matrix.configs[index], float(costs[index]), float(quality[index]))
         if (
             not leader
             or point.quality > leader.quality
@@ -73,4 +73,6 @@ def pareto(grid: Grid, question: Question, axis: Axis, tier: str | None = None) 
         ):
             leader = point = replace(point, on_front=True)
         points.append(point)
-    return Pareto(axis, points, target, optional(mean(grid.chance(question.rank_by))))
+    return Pareto(
+        axis, points, target, optional(matrix.average(matrix.chance(question.rank_by), question.rank_by))
+    )

@@ -58,7 +58,7 @@ def read_result(path: Path, provider: str | None) -> BoardResult:
             from engine.measure import cores
             from engine.runtime import check, scorer
 
-            with cores.for_timing():
+            with cores.alone():
                 result = msgspec.convert(check.check(path, provider or scorer.CPU), BoardResult)
         else:
             result = msgspec.json.decode(path.read_bytes(), type=BoardResult)

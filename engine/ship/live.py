@@ -3,32 +3,37 @@
 import csv
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, compress
 
 import numpy as np
 
 from engine import text
-from engine.data.align import longest_silence
+from engine.data.align import rows_in
+from engine.data.findings import beyond_training
 from engine.data.model import Rows
 from engine.data.names import clock_stem, distinct_signals, time_unit
 from engine.data.tables.numbers import MISSING, is_number
-from engine.runtime.scorer import Scorer
-from engine.ship.exported import Manifest
+from engine.measure.alarms import Trace
+from engine.runtime.monitor import Result
+from engine.ship.exported import Exported, Manifest
+from engine.ship.scored import ScoredRecording
 from store.errors import UserError
 
-Scored = tuple[int, float | None, float | None]
-"""A row's number, its time in seconds and its score."""
+Scored = tuple[int, float | None, Result]
+"""A row's number, its time in seconds and what the monitor made of it."""
 
 _LARGEST = float(np.finfo(np.float32).max)
 _INPUT = "standard input"
 _RATE_STEPS = 10
+_COUNTED_AT_ONCE = 1024
 
 
 class _Columns:
     """Where each of the model's signals is: by the first line's names, or else in the model's order."""
 
-    def __init__(self, first_line: str, manifest: Manifest) -> None:
+    def __init__(self, first_line: str, manifest: Manifest, units: Mapping[str, str]) -> None:
         self.separator = next((mark for mark in "\t;" if mark in first_line), ",")
         cells = self.split(first_line, width=1)
         self.names = [signal.name for signal in manifest.signals]
@@ -52,7 +57,13 @@ class _Columns:
             if name not in at and name.casefold() not in at:
                 raise UserError(f"The header on {_INPUT} lacks the model's signal {name!r}.")
         self.places = [at[name if name in at else name.casefold()] for name in self.names]
-        manifest.check_units(tuple(found[place] for place in self.places), _INPUT)
+        manifest.check_units(
+            tuple(
+                replace(found[place], unit=units.get(name, found[place].unit))
+                for name, place in zip(self.names, self.places, strict=True)
+            ),
+            _INPUT,
+        )
         for index, cell in enumerate(cells):
             if clock_stem(cell) and index not in self.places and not self.clock:
                 self.clock = index, time_unit(found[index]) or 1.0
@@ -68,8 +79,8 @@ class _Columns:
         except ValueError:
             return math.nan
 
-    def read(self, number: int, line: str, row: Rows) -> float | None:
-        """Fills `row`, where a missing value keeps the last one, and gives the time."""
+    def read(self, number: int, line: str) -> tuple[float | None, list[float]]:
+        """The time, and the values with NaN for a missing one."""
         cells = self.split(line, self.width)
         if len(cells) != self.width:
             raise UserError(
@@ -81,21 +92,19 @@ class _Columns:
                 f"By line {number}, the numbers on {_INPUT} have both points and commas.",
                 "Send them without thousands marks, or give the file itself as DATA.",
             )
-        for at, place in enumerate(self.places):
-            if abs(value := self.number(cells[place])) <= _LARGEST:
-                row[at] = value
-            elif cells[place].lower() not in MISSING:
-                raise UserError(
-                    f"Line {number} on {_INPUT}: {self.names[at]} is {cells[place]!r}, not a number."
-                )
+        row = [self.number(cells[place]) for place in self.places]
+        for name, place, value in zip(self.names, self.places, row, strict=True):
+            if math.isnan(value) and cells[place].lower() not in MISSING:
+                raise UserError(f"Line {number} on {_INPUT}: {name} is {cells[place]!r}, not a number.")
+        row = [value if abs(value) <= _LARGEST else math.nan for value in row]
         if not self.clock:
-            return None
+            return None, row
         if not math.isfinite(seconds := self.number(cells[self.clock[0]]) * self.clock[1]):
             raise UserError(
                 f"Line {number} on {_INPUT}: the time {cells[self.clock[0]]!r} is not a number.",
                 "Send seconds, leave the time column out, or give the file itself as DATA.",
             )
-        return seconds
+        return seconds, row
 
 
 def _check_rate(steps: list[float], rate_hz: float | None) -> None:
@@ -107,35 +116,90 @@ def _check_rate(steps: list[float], rate_hz: float | None) -> None:
         )
 
 
-def score_lines(lines: Iterable[str], manifest: Manifest, scorer: Scorer) -> Iterator[Scored]:
-    """Every row in order, as soon as its score is known. Rows have to come at the model's rate."""
+def _samples(
+    lines: Iterable[str], model: Exported, units: Mapping[str, str]
+) -> Iterator[tuple[float | None, list[float]] | None]:
+    """Rows at the model's rate, as a file's would be aligned. None stands for a gap."""
     filled = ((number, line.strip("\r\n")) for number, line in enumerate(lines, 1) if line.strip(" \t\r\n,;"))
     if not (first := next(filled, None)):
         raise UserError(f"There are no rows on {_INPUT}.")
-    columns = _Columns(first[1], manifest)
-    gap_s = longest_silence(manifest.rate_hz) if manifest.rate_hz else math.inf
-    row = np.full(len(columns.names), np.nan, dtype=np.float32)
-    waiting: deque[tuple[int, float | None]] = deque()
+    columns, rate = _Columns(first[1], model.manifest, units), model.manifest.rate_hz
     before, steps = None, list[float]()
-
-    def end_segment() -> Iterator[Scored]:
-        scores: Iterable[float | None] = scorer.end_segment() or [None] * len(waiting)
-        return ((*waiting.popleft(), score) for score in scores)
-
-    for index, (number, line) in enumerate(filled if columns.has_header else chain([first], filled)):
-        seconds = columns.read(number, line, row)
+    for number, line in filled if columns.has_header else chain([first], filled):
+        seconds, row = columns.read(number, line)
         if seconds is not None and before is not None:
             if len(steps) < _RATE_STEPS:
                 steps.append(seconds - before)
-                _check_rate(steps, manifest.rate_hz)
-            if not 0 <= seconds - before <= gap_s:
-                yield from end_segment()
+                _check_rate(steps, rate)
+            if not 0 <= seconds - before <= (model.gap_s or math.inf):
+                yield None
+            elif rate:
+                dropped = range(1, int(rows_in(np.float64(seconds - before), 1 / rate)))
+                yield from ((before + at / rate, [math.nan] * len(row)) for at in dropped)
         before = seconds
-        if np.isnan(row).any():
-            yield index, seconds, None
-            continue
-        waiting.append((index, seconds))
-        score = scorer.step(row)
-        if len(waiting) > scorer.delay:
-            yield *waiting.popleft(), score
-    yield from end_segment()
+        yield seconds, row
+
+
+class LiveScoring:
+    """Answers every row in order, as soon as its result is known. Rows have to come at the model's rate."""
+
+    def __init__(self, model: Exported, lines: Iterable[str], units: Mapping[str, str]) -> None:
+        self._model, self._samples = model, _samples(lines, model, units)
+        self._starts, self._rows, self._recent = [0], 0, list[Rows]()
+        self._beyond, self._counted = np.zeros(len(model.names), dtype=np.int64), 0
+
+    def __iter__(self) -> Iterator[Scored]:
+        monitor, waiting = self._model.monitor, deque[tuple[int, float | None]]()
+        for sample in chain(self._samples, [None]):
+            if sample is None:
+                missing = tuple(monitor.names[at] for at in monitor.scorer.missing)
+                results = monitor.end_segment() or [
+                    Result(False, None, bool(missing), missing, missing)
+                ] * len(waiting)
+                yield from [(*waiting.popleft(), result) for result in results]
+                self._starts.append(self._rows)
+                continue
+            waiting.append((self._rows, sample[0]))
+            result, self._rows = monitor.step(np.array(sample[1], dtype=np.float32)), self._rows + 1
+            if result.score is not None and not math.isfinite(result.score):
+                raise UserError(
+                    f"Row {waiting[0][0]} gives a score that is not finite: its values are out of all range."
+                )
+            self._count(monitor.scorer.row.copy())
+            if len(waiting) > monitor.scorer.delay:
+                yield *waiting.popleft(), result
+        for name in compress(monitor.names, np.isnan(monitor.scorer.row)):
+            raise UserError(f"{_INPUT.capitalize()} has no values of the signal '{name}'.")
+
+    def _count(self, *rows: Rows) -> None:
+        self._recent += [row for row in rows if self._counted or self._recent or not np.isnan(row).any()]
+        if self._recent and (len(self._recent) == _COUNTED_AT_ONCE or not rows):
+            self._beyond += self._model.rows_beyond(np.array(self._recent))
+            self._counted, self._recent = self._counted + len(self._recent), []
+
+    @property
+    def beyond_training(self) -> dict[str, float]:
+        self._count()
+        return beyond_training(self._model.manifest.signals, self._beyond, self._counted)
+
+    def whole(self) -> ScoredRecording:
+        """Reads to the end of the input."""
+        scored: Sequence[Scored] = list(self)
+        monitor, results = self._model.monitor, [result for *_, result in scored]
+        scores = np.array([result.score for result in results], dtype=np.float64)
+        spans = Trace(scores, self._starts[:-1]).alarms(monitor.threshold, monitor.debounce)
+        gone = {name for result in results for name in result.missing}
+        return ScoredRecording(
+            _INPUT,
+            self._model.manifest.rate_hz,
+            None if not scored or scored[0][1] is None else np.array([seconds for _, seconds, _ in scored]),
+            scores,
+            spans,
+            {raised: results[raised].signals for raised in spans[:, 0].tolist()},
+            {
+                name: np.array([name in each.missing for each in results])
+                for name in monitor.names
+                if name in gone
+            },
+            self.beyond_training,
+        )

@@ -1,5 +1,7 @@
 """The decision report: one HTML page that needs no script, font or network."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -9,61 +11,80 @@ import msgspec
 
 from engine import text
 from engine.data.stored import signals_of, source_of
-from engine.selection import tables, wording
-from engine.selection.answer import Answer
-from engine.selection.capacity import false_alarm_unit
+from engine.display import alarm_tables, charts, tables, wording
+from engine.display.answer import Answer
+from engine.display.chart import Chart
+from engine.display.figure import Figure
+from engine.display.table import Table
+from engine.measure.alarm_log import AlarmLog, Outcome
+from engine.results.results import Results
+from engine.results.runs import excerpt
 from engine.selection.coverage import sweep
-from engine.selection.degradation import ladder_table
+from engine.selection.degradation import ladder
+from engine.selection.limits import CEILINGS
 from engine.selection.pareto import Axis, pareto
-from engine.selection.tables import Table
-from engine.ship import charts
 from store import reader
+from store.blobs import Blobs
+from store.records import AuditEvent
 
-MOST_AUDIT_EVENTS = 2000
+MOST_AUDIT_EVENTS, MOST_ALARMS = 2000, 1000
+_PLOTS_OF_EACH_OUTCOME, _PLOT_HEIGHT = 3, 130
 
 
-def render(answer: Answer) -> str:
-    grid, question = answer.grid, answer.question
-    series = {name: at for at, name in enumerate(sorted({row.config.detector for row in answer.rows}))}
-    fronts = [pareto(grid, question, axis) for axis in (Axis.LATENCY, Axis.THROUGHPUT)]
-    ladder = ladder_table(grid)
-    trail, hidden = _audit_trail(answer)
+def render(results: Results, answer: Answer, log: AlarmLog | str) -> str:
+    """`log` is that of the recommendation, or else says why there is none."""
+    matrix, question, best = answer.matrix, answer.question, answer.recommendation
+    trail, hidden = _audit_trail(results, answer)
+    swept = sweep(matrix, question, per_decade=24)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("engine.ship", "."), autoescape=True, undefined=jinja2.StrictUndefined,
         trim_blocks=True, lstrip_blocks=True,
+        finalize=lambda value: text.printable(value) if type(value) is str else value,
     )  # fmt: skip
     return environment.get_template("report.html.jinja").render(
-        dataset=grid.dataset.name,
-        projected=question.ecu is not None,
-        recommended=answer.recommendation is not None,
-        headline=wording.headline(answer),
-        details=wording.details(answer),
+        answer=answer,
         question=_question(answer),
         accepted=tables.ranked(answer, answer.accepted),
-        rejected=tables.ranked(answer, [row for row in answer.rows if not row.accepted]),
-        entities=_entities(answer),
-        kinds=tables.by_fault_kind(grid, tables.best_of_each_detector(answer)),
+        rejected=tables.ranked(answer, [each for each in answer.configs if not each.accepted]),
+        entities=best and tables.entities(answer, best),
+        alarms=log if isinstance(log, str) else _alarms(results.file.blobs, answer, log),
+        kinds=tables.by_fault_kind(matrix, tables.best_of_each_detector(answer)),
         marks=tables.MARKS,
-        series=series,
-        frame=charts,
-        pareto=[
-            charts.pareto_chart(front, tables.quality_title(grid, question.rank_by.label), series)
-            for front in fronts
-            if front.points
-        ],
-        sweep=charts.sweep_charts(
-            sweep(grid, question, per_decade=24),
-            question.tau,
-            question.mode,
-            tables.quality_title(grid),
-            series,
+        pareto=_drawn(
+            charts.pareto(pareto(matrix, question, axis), question)
+            for axis in (Axis.LATENCY, Axis.THROUGHPUT)
         ),
-        reach=tables.reaches(grid, answer.detectors),
-        ladder=tables.ladder(grid, ladder),
-        provenance=_provenance(answer),
+        sweep=_drawn(charts.sweep(swept, question, quality) for quality in (False, True)),
+        coverage=tables.coverages(matrix, question, answer.detectors),
+        ladder=tables.ladder(matrix, ladder(matrix)),
+        provenance=_provenance(results, answer),
         trail=trail,
         hidden_events=hidden,
     )
+
+
+def _drawn(figures: Iterable[Figure | str], height: int = 330) -> list[Chart]:
+    return [Chart(figure, height) for figure in figures if isinstance(figure, Figure)]
+
+
+def _alarms(blobs: Blobs, answer: Answer, log: AlarmLog) -> dict[str, object]:
+    """Plots of the longest false alarms, and of the strongest faults that were missed and that were caught."""
+    entities, plots = {entity.name: entity for entity in answer.matrix.entities}, []
+    for outcome in (Outcome.FALSE, Outcome.MISSED, Outcome.CAUGHT):
+        own = [entry for entry in log.entries if entry.outcome is outcome]
+        for entry in sorted(own, key=lambda e: (e.strength or 0, e.stop - e.start))[::-1][
+            :_PLOTS_OF_EACH_OUTCOME
+        ]:
+            plots.append(_drawn(charts.excerpt(excerpt(blobs, entities[entry.entity], entry)), _PLOT_HEIGHT))
+    listed = alarm_tables.entries(log)
+    first = sorted(listed.rows, key=lambda entry: entry.outcome is not Outcome.FALSE)[:MOST_ALARMS]
+    return {
+        "trade_off": _drawn([charts.trade_off(log)]),
+        "totals": [table for table in (alarm_tables.by_signal(log), alarm_tables.by_kind(log)) if table.rows],
+        "plots": plots,
+        "entries": replace(listed, rows=first),
+        "left_out": len(listed.rows) - len(first),
+    }
 
 
 def _question(answer: Answer) -> dict[str, str]:
@@ -79,78 +100,40 @@ def _question(answer: Answer) -> dict[str, str]:
     if ecu:
         retraining = f", retrained every {text.duration(ecu.retrain_s)}" if ecu.retrain_s else ""
         own = f" ({', '.join(ecu.detectors)} have their own)" if ecu.detectors else ""
-        entries["Projected for"] = (
-            f"{ecu.name}: slowdown {text.times(ecu.slowdown)}{own}, "
-            f"{text.percent(ecu.cpu_share)} of the CPU, {text.count(ecu.streams, 'stream')}{retraining}"
+        speed = f"slowdown {text.times(ecu.general_slowdown)}{own}" if ecu.has_speed else "speed not known"
+        entries["Projected for" if ecu.has_speed else "Within the limits of"] = (
+            f"{ecu.name}: {speed}, {text.percent(ecu.cpu_share)} of the CPU, "
+            f"{text.count(ecu.streams, 'stream')}{retraining}"
         )
-    limits = {
-        "Memory limit": (question.memory_limit, text.size(question.memory_limit)),
-        "Delay limit": (question.max_delay, f"{text.number(question.max_delay)} rows"),
-        "False-alarm limit": (
-            question.max_false_alarms,
-            f"{text.number(question.max_false_alarms)} per {false_alarm_unit(answer.grid)}",
-        ),
-    }  # fmt: skip
-    return entries | {name: shown for name, (limit, shown) in limits.items() if limit is not None}
+    for ceiling in CEILINGS:
+        if (bound := question.limits[ceiling.option.key]) is not None:
+            entries[ceiling.option.title] = ceiling.describe(bound, answer.false_alarms_per)
+    return entries
 
 
-def _entities(answer: Answer) -> Table | None:
-    if not (best := answer.recommendation):
-        return None
-    ids, mark = answer.grid.run_ids(best.index), " (projected)" if answer.question.ecu else ""
-    header = [
-        "entity",
-        tables.quality_title(answer.grid),
-        "chance",
-        f"windows/s{mark}",
-        f"p99{mark}",
-        "verdict",
-        "run",
-    ]
-    rows = [
-        [row.entity, text.quality(row.auc_pr, row.spread), text.quality(row.anomaly_rate), text.rate(row.wps),
-         text.micros(row.latency_p99_us), row.verdict.value, ids.get(row.entity, text.ABSENT)]
-        for row in answer.entities(best)
-    ]  # fmt: skip
-    return Table(header, rows, ("entity", "verdict", "run"))
-
-
-def _provenance(answer: Answer) -> dict[str, str]:
-    grid, source = answer.grid, source_of(answer.grid.dataset)
+def _provenance(results: Results, answer: Answer) -> dict[str, str]:
+    matrix, source = answer.matrix, source_of(answer.matrix.dataset)
     options = source.options.given
-    counts = grid.snapshot.status_counts(grid.dataset.name, grid.host)
-    rows = (sum(getattr(entity, part) for entity in grid.entities) for part in ("train_rows", "test_rows"))
-    signals = dict.fromkeys(signal.name for entity in grid.entities for signal in signals_of(entity))
+    counts = results.snapshot.status_counts(matrix.dataset.name, matrix.host)
+    training = sum({entity.train_blob: entity.train_rows for entity in matrix.entities}.values())
+    signals = dict.fromkeys(signal.name for entity in matrix.entities for signal in signals_of(entity))
     return {
         "Source": Path(source.path).name,
         "Reading options": msgspec.json.encode(options).decode() if options else "none",
-        "Fingerprint": grid.dataset.fingerprint,
-        "Rows": "{:,} for training and {:,} for the test".format(*rows),
+        "Fingerprint": matrix.dataset.fingerprint,
+        "Rows": f"{training:,} for training and {sum(entity.test_rows for entity in matrix.entities):,} for the test",
         "Signals": ", ".join(signals),
-        "Labels": wording.basis(grid),
+        "Labels": wording.basis(matrix),
         "Runs": ", ".join(f"{count:,} {status}" for status, count in counts.items()),
-        "Store": grid.snapshot.file.path.name,
+        "Store": results.file.path.name,
         "Written": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC by ecolad {metadata.version('ecolad')}",
     }
 
 
-def _audit_trail(answer: Answer) -> tuple[Table, int]:
+def _audit_trail(results: Results, answer: Answer) -> tuple[Table[AuditEvent], int]:
     """Events about the data, failures and the recommended runs, and how many are left out."""
-    grid, best = answer.grid, answer.recommendation
+    of_note = list(answer.recommendation.runs.values()) if answer.recommendation else []
     page = reader.audit(
-        grid.snapshot.file,
-        dataset=grid.dataset.name,
-        of_note=list(grid.run_ids(best.index).values()) if best else [],
-        limit=MOST_AUDIT_EVENTS,
+        results.file, dataset=answer.question.dataset, of_note=of_note, limit=MOST_AUDIT_EVENTS
     )
-    header = ["logged at (UTC)", "run", "event", "detail"]
-    rows = [
-        [
-            f"{event.logged_at:%Y-%m-%d %H:%M:%S}",
-            (event.run_id or "")[:8],
-            event.event,
-            event.detail.partition("\n")[0],
-        ]
-        for event in reversed(page.events)
-    ]
-    return Table(header, rows, tuple(header)), page.total - len(rows)
+    return Table("audit", tables.AUDIT, page.events[::-1]), page.total - len(page.events)

@@ -40,7 +40,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         beyond = ones_where("Less", look_up(key_table, index))
         found = look_up(surprise.ravel(), graph.op("Add", graph.op("Add", index, index), beyond))
         graph.column_sums(found, signals)
-        return graph.serialise()
+        return graph.serialise(found)
 
     return Model(export, parameters=keys.size + surprise.size, chunk=chunk_for(signals))
 

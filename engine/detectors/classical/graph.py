@@ -59,16 +59,15 @@ class Graph:
         """A product with a vector, which is faster than ReduceSum."""
         return self.op("MatMul", np.full(height, weight, dtype=np.float32), matrix)
 
-    def serialise(self) -> bytes:
-        """The graph whose last operator gives the scores."""
+    def serialise(self, terms: str | None = None) -> bytes:
+        """The graph whose last operator gives the scores. `terms` `[signals, n]` become its `blame`."""
         self._nodes[-1].output[0] = "scores"
-        graph = helper.make_graph(
-            self._nodes,
-            "detector",
-            [helper.make_tensor_value_info("rows", FLOAT, ["n", self._signals])],
-            [helper.make_tensor_value_info("scores", FLOAT, ["n"])],
-            self._constants,
-        )
+        outputs = [helper.make_tensor_value_info("scores", FLOAT, ["n"])]
+        if terms:
+            self._nodes.append(helper.make_node("Transpose", [terms], ["blame"]))
+            outputs.append(helper.make_tensor_value_info("blame", FLOAT, ["n", self._signals]))
+        rows = helper.make_tensor_value_info("rows", FLOAT, ["n", self._signals])
+        graph = helper.make_graph(self._nodes, "detector", [rows], outputs, self._constants)
         domains = sorted({node.domain for node in self._nodes})
         opsets = [helper.make_opsetid(domain, _OPSETS[domain]) for domain in domains]
         model: bytes = helper.make_model(

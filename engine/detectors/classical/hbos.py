@@ -31,7 +31,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         index = graph.op("Floor", graph.op("Clip", position, np.float32(-1), np.float32(bins)))
         found = graph.op("GatherElements", surprise, graph.op("Cast", index, to=INT32), axis=1)
         graph.column_sums(found, signals)
-        return graph.serialise()
+        return graph.serialise(found)
 
     return Model(export, parameters=surprise.size + 2 * signals, chunk=chunk_for(signals))
 

@@ -14,7 +14,8 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
     def export() -> bytes:
         graph = Graph(signals)
         z = graph.z_scores(mean, scale)
-        graph.column_sums(graph.op("Mul", z, z), signals, 1 / signals)
-        return graph.serialise()
+        squares = graph.op("Mul", z, z)
+        graph.column_sums(squares, signals, 1 / signals)
+        return graph.serialise(squares)
 
     return Model(export, parameters=2 * signals, chunk=chunk_for(signals))

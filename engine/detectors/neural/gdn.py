@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from engine.data.model import Part
 from engine.detectors.model import Model, Weights
-from engine.detectors.neural.network import Network, Range, package, signals_of, windows, with_weights
+from engine.detectors.neural.network import Explaining, Range, package, signals_of, windows, with_weights
 from engine.detectors.neural.training import Descent, Sampler, fitting
 from engine.detectors.spec import Params
 
@@ -18,7 +18,7 @@ _MOST_HELD_OUT = 2048
 _LEAST_IQR = 0.1  # In z-scores. A constant signal's errors have no spread to divide by.
 
 
-class Gdn(Network):
+class Gdn(Explaining):
     neighbours: Tensor
     median: Tensor
     iqr: Tensor
@@ -64,11 +64,12 @@ class Gdn(Network):
     def errors(self, batch: Tensor) -> Tensor:
         return batch[:, -1] - self.forecast(batch[:, :-1])
 
-    def forward(self, rows: Tensor) -> Tensor:
+    def explain(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         scores = self.scaler(rows)
         forecast = self.forecast(windows(self.range.clip(scores[:-1]), self.window - 1))
         errors = torch.abs(scores[self.window - 1 :] - forecast)
-        return ((errors - self.median) / self.iqr).amax(1)
+        scaled = (errors - self.median) / self.iqr
+        return scaled.amax(1), functional.relu(scaled)
 
 
 def fit(train: Part, params: Params, seed: int, device: str) -> Model:

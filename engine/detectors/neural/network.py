@@ -67,6 +67,17 @@ class Network(nn.Module):
         self.scaler = Scaler(signals)
 
 
+class Explaining(Network):
+    """A network whose score is made of a term per signal."""
+
+    def explain(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The scores `[n]`, and each signal's blame `[n, signals]`."""
+        raise NotImplementedError
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.explain(rows)[0]
+
+
 def window_index(rows: Tensor, window: int) -> Tensor:
     """The row numbers `[n, window]` of every window, with n left open in an exported graph."""
     first = torch.arange(rows.shape[0] - (window - 1), device=rows.device)
@@ -87,8 +98,16 @@ def positions(window: int, features: int) -> Tensor:
 
 def distance(first: Tensor, second: Tensor) -> Tensor:
     """The root mean square difference between windows: `[n, ...]` to `[n]`."""
+    return root_mean(squared_errors(first, second))
+
+
+def squared_errors(first: Tensor, second: Tensor) -> Tensor:
     difference = (first - second).flatten(1)
-    return ((difference * difference).mean(1) + 1e-12).sqrt()  # The root has no gradient at zero.
+    return difference * difference
+
+
+def root_mean(squares: Tensor) -> Tensor:
+    return (squares.mean(1) + 1e-12).sqrt()  # The root has no gradient at zero.
 
 
 def package(network: Network, chunk: int, delay: int = 0) -> Model:

@@ -10,7 +10,7 @@ from torch.nn.utils import parametrize
 
 from engine.data.model import Part
 from engine.detectors.model import Model, Weights
-from engine.detectors.neural.network import Network, Range, package, signals_of, window_index, with_weights
+from engine.detectors.neural.network import Explaining, Range, package, signals_of, window_index, with_weights
 from engine.detectors.neural.training import Descent, Sampler, fitting
 from engine.detectors.spec import Params
 
@@ -59,7 +59,7 @@ class PlanarFlow(nn.Module):
         return torch.log(1 + slope * (self.direction() @ self.w) + 1e-6)
 
 
-class OmniAnomaly(Network):
+class OmniAnomaly(Explaining):
     def __init__(self, signals: int, params: Params) -> None:
         super().__init__(signals, params["window"])
         hidden, latent = params["hidden"], params["latent"]
@@ -86,17 +86,18 @@ class OmniAnomaly(Network):
         return connect(self.in_time(inputs), self.transition, self.window).flatten(0, 1)
 
     def surprise(self, state: Tensor, target: Tensor) -> Tensor:
-        """-log p(target | the decoder's state), less its lowest possible value."""
+        """Per signal, -log p(target | the decoder's state), less its lowest possible value."""
         features = functional.relu(self.decoder_dense(state))
         spread = functional.softplus(self.spread(features)) + self.least_spread
         error: Tensor = (target - self.mean(features)) / spread
-        return (error * error / 2 + torch.log(spread / self.least_spread)).sum(-1)
+        return error * error / 2 + torch.log(spread / self.least_spread)
 
-    def forward(self, rows: Tensor) -> Tensor:
+    def explain(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         scores = self.scaler(rows)
         features = self.encode(self.range.clip(scores)[window_index(rows, self.window).T])
         z = self.in_time(self.flows(self.latents(self.latent_mean(features))))
-        return self.surprise(self.decoder(z)[1][0], scores[self.window - 1 :])
+        terms = self.surprise(self.decoder(z)[1][0], scores[self.window - 1 :])
+        return terms.sum(-1), terms
 
     def loss(self, sequence: Tensor) -> Tensor:
         """The negative evidence lower bound per row, from one sample, up to a constant."""
@@ -111,7 +112,8 @@ class OmniAnomaly(Network):
         z = self.in_time(z)
         innovation = torch.cat([z[:1], z[1:] - z[:-1] @ self.prior_transition])
         log_prior = -innovation.square().sum(-1) / 2
-        return self.surprise(self.decoder(z)[0], sequence).mean() + log_posterior.mean() - log_prior.mean()
+        surprise = self.surprise(self.decoder(z)[0], sequence).sum(-1)
+        return surprise.mean() + log_posterior.mean() - log_prior.mean()
 
 
 def fit(train: Part, params: Params, seed: int, device: str) -> Model:

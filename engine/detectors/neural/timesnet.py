@@ -9,7 +9,7 @@ from torch.nn.utils import parametrize
 
 from engine.data.model import Part
 from engine.detectors.model import Model, Skip, Weights
-from engine.detectors.neural.network import Network, package, positions, signals_of, windows, with_weights
+from engine.detectors.neural.network import Explaining, package, positions, signals_of, windows, with_weights
 from engine.detectors.neural.training import Descent, Sampler, fitting
 from engine.detectors.spec import Params
 
@@ -101,7 +101,7 @@ def _stationary(batch: Tensor) -> tuple[Tensor, Tensor]:
     return centred, ((centred * centred).mean(1, keepdim=True) + _LEAST_VARIANCE).sqrt()
 
 
-class TimesNet(Network):
+class TimesNet(Explaining):
     positions: Tensor
 
     def __init__(self, signals: int, params: Params) -> None:
@@ -130,10 +130,9 @@ class TimesNet(Network):
         errors: Tensor = self.project(self.norm(x)) * spread - (centred[:, -1:] if last_only else centred)
         return errors
 
-    def forward(self, rows: Tensor) -> Tensor:
-        return (
-            self.errors(windows(self.scaler(rows), self.window), last_only=True).square().flatten(1).mean(1)
-        )
+    def explain(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        squares = self.errors(windows(self.scaler(rows), self.window), last_only=True).square().flatten(1)
+        return squares.mean(1), squares
 
 
 def main_frequencies(batch: Tensor, count: int) -> list[int]:

@@ -23,6 +23,8 @@ def fitting(seed: int) -> Iterator[None]:
     """
     torch.manual_seed(seed)
     torch.backends.cudnn.deterministic = True
+    # Scoring does without TF32, and a bank that is embedded with it would lie beside its own patches.
+    torch.backends.cudnn.allow_tf32 = False
     torch.set_flush_denormal(True)
     try:
         yield

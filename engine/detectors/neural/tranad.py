@@ -6,12 +6,14 @@ from torch import Tensor, nn
 from engine.data.model import Part
 from engine.detectors.model import Model, Weights
 from engine.detectors.neural.network import (
-    Network,
+    Explaining,
     Range,
     distance,
     package,
     positions,
+    root_mean,
     signals_of,
+    squared_errors,
     windows,
     with_weights,
 )
@@ -71,7 +73,7 @@ def _against(x: Tensor) -> Tensor:
     return 2 * x.detach() - x
 
 
-class TranAd(Network):
+class TranAd(Explaining):
     positions: Tensor
 
     def __init__(self, signals: int, params: Params) -> None:
@@ -98,12 +100,14 @@ class TranAd(Network):
         focus = (first - seen).abs().flatten(0, 1)
         return code, first, self.cross(queries, self.encoder(x + self.embed_focus(focus)))
 
-    def forward(self, rows: Tensor) -> Tensor:
+    def explain(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         scores = self.scaler(rows)
         seen = self.range.clip(scores)
         _, first, focused = self.phases(windows(seen, self.window), windows(self.embed(seen), self.window))
         target = windows(scores, self.window)
-        return (distance(target, first) + distance(target, self.decode(self.second, focused))) / 2
+        squares = squared_errors(target, first)
+        scores = (root_mean(squares) + distance(target, self.decode(self.second, focused))) / 2
+        return scores, squares.view(-1, self.window, self.signals).sum(1)
 
     def loss(self, batch: Tensor, epoch: int) -> Tensor:
         """Its gradient is that of L1 for decoder 1 and that of L2 for decoder 2, in one backward pass."""

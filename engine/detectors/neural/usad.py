@@ -8,11 +8,13 @@ from torch import Tensor, nn
 from engine.data.model import Part
 from engine.detectors.model import Model, Weights
 from engine.detectors.neural.network import (
-    Network,
+    Explaining,
     Range,
     distance,
     package,
+    root_mean,
     signals_of,
+    squared_errors,
     windows,
     with_weights,
 )
@@ -25,7 +27,7 @@ def _dense(*sizes: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
-class Usad(Network):
+class Usad(Explaining):
     """Works on flat windows `[n, window * signals]`."""
 
     def __init__(self, signals: int, params: Params) -> None:
@@ -45,10 +47,12 @@ class Usad(Network):
         once = self.decode(self.first, code)
         return once, self.decode(self.second, self.encoder(once))
 
-    def forward(self, rows: Tensor) -> Tensor:
+    def explain(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         flat = windows(self.scaler(rows), self.window).flatten(1)
         once, twice = self.twice(self.encoder(flat))
-        return self.alpha * distance(flat, once) + (1 - self.alpha) * distance(flat, twice)
+        squares = squared_errors(flat, once)
+        scores = self.alpha * root_mean(squares) + (1 - self.alpha) * distance(flat, twice)
+        return scores, squares.view(-1, self.window, self.signals).sum(1)
 
     def first_loss(self, flat: Tensor, epoch: int) -> Tensor:
         """AE1 reconstructs the window, and tries to pass its reconstruction through AE2 unnoticed."""

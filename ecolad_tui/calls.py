@@ -1,0 +1,28 @@
+"""Calls of the study that end on their own. Each has a process, so that readers and runtimes never load here."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from engine.api.background import Background
+    from engine.api.calls import AnyCall
+
+_running: dict["Background", type] = {}
+
+
+def make(db: Path, call: "AnyCall") -> Any:
+    """Blocks, so it is for the queue `CALLS`."""
+    from engine.api.background import Background
+
+    process = Background(db, call)
+    _running[process] = type(call)
+    try:
+        return process.result()
+    finally:
+        del _running[process]
+
+
+def cancel(kind: type | None = None) -> None:
+    for process, own in list(_running.items()):
+        if kind in (None, own):
+            process.cancel()

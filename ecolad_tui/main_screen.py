@@ -1,0 +1,303 @@
+"""Holds the question, keeps its answer current, and hands both to whichever screen is in front."""
+
+import importlib
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Container
+from textual.screen import Screen
+from textual.widgets import Input, Static
+
+from ecolad_tui.background import COMPUTE, FILES
+from ecolad_tui.dialogs.basic import Picker
+from ecolad_tui.messages import ExportWanted, RetryWanted, RunWanted, Shared, TrailWanted
+from ecolad_tui.theme import key, plain
+from ecolad_tui.widgets.bars import TABS, Field, QuestionBar, TabBar
+from ecolad_tui.widgets.keys import KeyBar
+from ecolad_tui.widgets.notice import Notice
+from ecolad_tui.widgets.progress import RunProgress
+from engine.selection.form import QuestionForm
+from store.errors import UserError
+
+if TYPE_CHECKING:
+    from ecolad_tui.screens.view import View
+    from ecolad_tui.state import AppState
+    from ecolad_tui.watcher import Watcher
+    from ecolad_tui.work import Work
+    from engine.results.results import Results
+
+    Seen = tuple[Results, tuple[str, ...]] | None
+
+_NEED_RESULTS = {"show", "dataset", "host", "limits", "own_rate", "run_missing"}
+
+
+class MainScreen(Screen[None]):
+    """What it does not need for the first paint, it imports when it does."""
+
+    AUTO_FOCUS = "Notice"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("ctrl+x", "cancel", "Cancel the evaluation", "cancel"),
+        key("t", "edit('tau')", "Set the target rate τ", "target"),
+        key("b", "edit('threads')", "Set the thread budget", "budget"),
+        key("r", "run_missing", "Run what is missing", "run missing"),
+        key("d", "dataset", "Choose the dataset"),
+        key("m", "mode", "Switch between stream and batch mode"),
+        key("u", "ecu", "Choose an ECU profile"),
+        key("l", "limits", "Set the false-alarm budget, and limits on memory, delay and coverage"),
+        key("o", "own_rate", "Take the recording's own rate as τ"),
+        key("h", "host", "Choose the measuring host"),
+        key("a", "add", "Add a recording", "add", extra=True),
+        key("D", "demo", "Evaluate the demo"),
+        *(key(str(at), f"show('{tab}')", f"Go to {tab.title()}") for at, tab in enumerate(TABS, 1)),
+        key("question_mark,f1", "app.help", "Help", "help"),
+    ]
+
+    def __init__(
+        self, db: Path, form: QuestionForm, insist: frozenset[str], demo: bool, detectors: tuple[str, ...]
+    ) -> None:
+        super().__init__()
+        self.db, self.form, self._detectors, self._shared = db, form, detectors, Shared()
+        self.results: Results | None = None
+        self.state: AppState | None = None
+        self.progress, self.views = RunProgress(self._shared.log), dict[str, "View"]()
+        self._bar, self._notice = QuestionBar(form), Notice()
+        self._watcher: Watcher | None = None
+        self._seen: Seen | UserError | bool = False
+        self._insist, self._demo, self._tab = insist, demo, TABS[0]
+        self._problems: dict[str, str] = {}
+
+    def compose(self) -> ComposeResult:
+        yield TabBar(self.db)
+        yield self._bar
+        yield Static(id="problems")
+        yield Container(self._notice, id="body")
+        yield self.progress
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self.query_one(TabBar).activate(self._tab)
+        self.call_after_refresh(self._look)
+        self.set_interval(1, self._poll)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "cancel":
+            return self.progress.active
+        if action == "own_rate":
+            return bool(self.state and self.state.answer.matrix.rate_hz)
+        return action not in _NEED_RESULTS or self.results is not None
+
+    def ask(self, changes: QuestionForm | None) -> None:
+        if changes and any(self.form.get(key, "") != value for key, value in changes.items()):
+            self.form = {**self.form, **changes}
+            self._bar.show_form(self.form)
+            self._answer()
+
+    def on_question_bar_typed(self, event: QuestionBar.Typed) -> None:
+        self.ask({event.field: event.value})
+
+    def on_run_progress_changed(self) -> None:
+        self.refresh_bindings()
+        self._seen = False
+        self._look()
+
+    def _poll(self) -> None:
+        if self._watcher and not FILES.busy and self._watcher.due:
+            self._look()
+
+    def _look(self) -> None:
+        def job() -> "Seen":
+            from ecolad_tui.watcher import Watcher
+
+            importlib.import_module(f"ecolad_tui.screens.{TABS[0]}")
+            self._watcher = self._watcher or Watcher(self.db)
+            return self._watcher.look()
+
+        FILES.submit(self, job, self._take_store, self._store_failed)
+
+    def _take_store(self, seen: "Seen") -> None:
+        if seen == self._seen:
+            return
+        self._seen, self.results = seen, seen[0] if seen else None
+        try:
+            self._check_flags()
+        except UserError as error:
+            self.app.exit(error)
+            return
+        if self.results and not (self.progress.active or self._demo or self.form.get("dataset")):
+            # Otherwise a dataset that another terminal adds would take this one's place.
+            self.form = {**self.form, "dataset": self.results.datasets[-1]}
+        self._report("store", "")
+        if self._demo:
+            self._demo = False
+            self.action_demo()
+        if self.results:
+            self._answer()
+        else:
+            self._without_answer()
+            self._notice.wait_for_data() if self.progress.active else self._notice.offer_demo()
+
+    def _check_flags(self) -> None:
+        """A dataset or host that was asked for by name has to be there; a remembered one gives way."""
+        from ecolad_tui.state import dataset_of
+
+        insist, self._insist, form = self._insist, frozenset(), self.form
+        if "dataset" in insist and not self.results:
+            raise UserError(f"{self.db} has no dataset {form['dataset']!r}.", "Check --db.")
+        if insist and self.results:
+            dataset = form["dataset"] if "dataset" in insist else dataset_of(self.results, form)
+            host = form["host"] if "host" in insist else next(iter(self.results.hosts(dataset)))
+            matrix = self.results.matrix(dataset, host)
+            self.form = {**form, "host": matrix.host} if "host" in insist else form
+
+    def _store_failed(self, error: UserError) -> None:
+        self._seen = error
+        if self.state:
+            self._report("store", f"Showing the store as last read. {error}")
+        else:
+            self._notice.explain(error, "The app opens the store as soon as it can. Press q to quit.")
+
+    def _answer(self) -> None:
+        if self.results:
+            from ecolad_tui.state import state_of
+
+            COMPUTE.submit(self, partial(state_of, self.results, self.form), self._take_answer, self._refused)
+
+    async def _take_answer(self, state: "AppState") -> None:
+        if not self.results:
+            return
+        first, self.state = self.state is None, state
+        self._report("question", "")
+        self._report("source", str(state.answer.source_problem or ""))
+        self._bar.show_answer(state.answer)
+        self.query_one(TabBar).show_labels(state.answer.labels)
+        self.refresh_bindings()
+        if first:
+            await self.action_show(self._tab, focus=not isinstance(self.focused, Field))
+        else:
+            self.views[self._tab].follow(state)
+
+    def _refused(self, error: UserError) -> None:
+        shown = self.state.answer.question if self.state else None
+        if shown and self.form.get("dataset", shown.dataset) == shown.dataset:
+            self._report("question", f"{error} Below is the last valid question, at {shown.target}.")
+        else:
+            self._without_answer()
+            self._notice.explain(error, "Change the question above: u for the ECU, b for the budget.")
+
+    def _without_answer(self) -> None:
+        self.state = None
+        for view in self.views.values():
+            view.display = False
+        self._notice.display = True
+        self.action_leave_field() if not isinstance(self.focused, Field) else None
+
+    def _report(self, about: str, problem: str) -> None:
+        if problem != self._problems.get(about, ""):
+            self._problems[about] = problem
+            line, said = self.query_one("#problems", Static), list(filter(None, self._problems.values()))
+            line.display = bool(said)
+            line.update(plain("\n".join(f"! {problem}" for problem in said)))
+
+    async def action_show(self, tab: str, focus: bool = True) -> None:
+        if not self.state:
+            return
+        if tab not in self.views:
+            module = importlib.import_module(f"ecolad_tui.screens.{tab}")
+            self.views[tab] = getattr(module, f"{tab.title()}View")(self.state, self._shared)
+            await self.query_one("#body").mount(self.views[tab])
+        self._tab, self._notice.display = tab, False
+        for name, view in self.views.items():
+            view.display = name == tab
+        self.query_one(TabBar).activate(tab)
+        self.views[tab].follow(self.state)
+        if focus:
+            self.action_leave_field()
+
+    async def action_detail_page(self, page: str) -> None:
+        """A link in a border can name the screen's actions, but not those of the pane around it."""
+        await self.query_one("Detail").run_action(f"page({page!r})")
+
+    def action_edit(self, field: str) -> None:
+        self.set_focus(self.query_one(f"#{field}"))
+
+    def action_leave_field(self) -> None:
+        self.set_focus(self.views[self._tab].table if self.state else self._notice)
+
+    def action_step(self, direction: int) -> None:
+        self._bar.step(direction)
+
+    def action_mode(self) -> None:
+        self.ask({"mode": "" if self.form.get("mode") == "batch" else "batch"})
+
+    def action_own_rate(self) -> None:
+        self.query_one("#tau", Field).value = ""
+
+    def action_dataset(self) -> None:
+        if self.results:
+            self._pick("dataset", self.results.datasets)
+
+    def action_host(self) -> None:
+        from ecolad_tui.state import dataset_of
+
+        if self.results:
+            self._pick("host", list(self.results.hosts(dataset_of(self.results, self.form))))
+
+    def _pick(self, field: str, names: list[str]) -> None:
+        current = getattr(self.state.answer.question, field) if self.state else ""
+        picker = Picker(field.title(), {name: name for name in names}, current)
+        self.app.push_screen(picker, lambda name: self.ask(None if name is None else {field: name}))
+
+    def action_ecu(self) -> None:
+        from ecolad_tui.dialogs.ecu import choose_ecu
+
+        def chosen(path: str) -> None:
+            # A profile brings its own thread budget and host.
+            self.ask({"ecu": path} | ({"threads": "", "host": ""} if path else {}))
+            self.query_one("#threads", Field).value = self.form.get("threads", "")
+
+        choose_ecu(self, self.form.get("ecu", ""), chosen)
+
+    def action_limits(self) -> None:
+        from ecolad_tui.dialogs.limits import Limits
+
+        self.app.push_screen(Limits(self.form), self.ask)
+
+    @cached_property
+    def _work(self) -> "Work":
+        from ecolad_tui.work import Work
+
+        return Work(
+            self.db, self.progress, self._detectors, lambda name: self.ask({"dataset": name, "host": ""})
+        )
+
+    def action_demo(self) -> None:
+        self._work.demo()
+
+    def action_add(self) -> None:
+        self._work.add_recording(self.results.datasets if self.results else [])
+
+    def action_run_missing(self) -> None:
+        if self.state:
+            self._work.run_missing(self.state, self.state.answer.missing_runs)
+
+    def on_run_wanted(self, event: RunWanted) -> None:
+        if self.state:
+            self._work.run_missing(self.state, event.missing)
+
+    def on_retry_wanted(self, event: RetryWanted) -> None:
+        if self.state:
+            self._work.retry(self.state)
+
+    def on_export_wanted(self, event: ExportWanted) -> None:
+        if self.state:
+            self._work.export(self.state, event.run)
+
+    async def on_trail_wanted(self, event: TrailWanted) -> None:
+        await self.action_show("audit")
+        self.views["audit"].query_one(Input).value = event.run_id
+
+    def action_cancel(self) -> None:
+        self.progress.cancel()

@@ -1,0 +1,47 @@
+"""The ways to run a fitted model. Each public module here has a `BACKEND`, and nothing else names it."""
+
+import importlib
+import pkgutil
+from functools import cache
+from importlib.metadata import entry_points
+
+from engine.backends._base import Backend, Trained
+from engine.detectors.spec import Detector
+from store.errors import UserError
+
+__all__ = ["Backend", "Trained", "accepting", "every", "find", "is_usual"]
+
+ENTRY_POINT_GROUP = "ecolad.backends"
+
+
+@cache
+def every() -> dict[str, Backend]:
+    modules = (module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
+    found: list[Backend] = [importlib.import_module(f"{__name__}.{name}").BACKEND for name in modules]
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            found.append(entry.load())
+        except Exception as error:  # Another package's code may raise anything.
+            raise UserError(
+                f"The runtime {entry.name!r} ({entry.value}) does not load: {error}.",
+                "Repair or uninstall its package.",
+            ) from error
+    return {backend.name: backend for backend in found}
+
+
+def find(name: str) -> Backend:
+    if name not in every():
+        raise UserError(f"Unknown runtime {name!r}.", f"Choose from {', '.join(every())}.")
+    return every()[name]
+
+
+def accepting(detector: Detector) -> list[Backend]:
+    """The backends that can take this detector's fits, its own default first."""
+    found = [backend for backend in every().values() if backend.accepts(detector)]
+    return sorted(found, key=lambda backend: backend.name != detector.runtimes[0])
+
+
+@cache
+def is_usual(name: str) -> bool:
+    """Whether labels can leave this runtime unsaid."""
+    return name in every() and every()[name].usual

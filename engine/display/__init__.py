@@ -1,0 +1,1 @@
+"""Answers in words, and tables and charts that are described once for the terminal, the app and HTML."""

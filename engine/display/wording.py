@@ -1,0 +1,285 @@
+"""An answer in a few plain lines, which claim no more than was measured."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from engine import text
+from engine.data.source import Fit, LabelOrigin
+from engine.ladder.cells import EVALUATION_VERSION
+from engine.measure.budget import AlarmSetting
+from engine.measure.evidence import Z_90, Readiness, most_expected
+from engine.runtime.debounce import Debounce
+from engine.selection.alarms import PooledAlarms
+from engine.selection.answer import FEWEST_EVENTS, Selection
+from engine.selection.candidate import Candidate, Verdict
+from engine.selection.lead import BASELINE, Lead, LeadInterval
+from engine.selection.matrix import ResultMatrix
+from engine.selection.question import Metric, Question
+from store.records import EntityRecord
+
+TITLES = {Readiness.READY: "Ready", Readiness.UNPROVEN: "Unproven", Readiness.NOT_READY: "Not ready"}
+_REAL_SAVING = 0.75
+"""Two timings of one model differ a little, so a rival is cheaper only at this share of the cost."""
+_MOST_NAMES = 4
+
+
+def headline(selection: Selection) -> str:
+    best, question, matrix = selection.recommendation, selection.question, selection.matrix
+    if best:
+        lift = f", {text.times(best.lift)} chance" if question.rank_by is Metric.AUC_PR else ""
+        quality = f"{question.rank_by.label} {text.quality(best.quality, best.spread)}{lift}"
+        if question.rank_by is Metric.CAUGHT:
+            quality = f"{text.percent(best.quality)} caught"
+        origin = {LabelOrigin.INJECTED: " on injected faults", LabelOrigin.SYNTHETIC: " on synthetic data"}
+        title = f"{TITLES[best.readiness]}. Best{' (projected)' * question.projected}"
+        return f"{title}: {best.config.label}. {quality}{origin.get(matrix.label_origin, '')}."
+    if selection.accepted:
+        feasible = (
+            f"{len(selection.accepted)} of {text.count(len(selection.configs), 'configuration')} feasible"
+        )
+        feasible += " (projected)" * question.projected
+        if not matrix.events:
+            if matrix.label_origin is LabelOrigin.NONE:
+                return f"{feasible}, but no recommendation: there are no labels. Add --labels, or --inject."
+            why = "no test part has both faulty and healthy rows"
+            return f"{feasible}, but no recommendation: {why}. Change --split, or give --train."
+        few = text.count(matrix.events, "fault event is", "fault events are") + " too few to rank by"
+        return f"{feasible}, but no recommendation: {few} (at least {FEWEST_EVENTS} are needed)."
+    yet = " yet" * any(each.verdict is Verdict.INCOMPLETE and each.noisy for each in selection.configs)
+    if closest := selection.closest:
+        return f"Nothing is feasible{yet} at {question.target}. Closest: {closest.config.label}: {closest.reason}."
+    budget = text.count(question.threads, "thread")
+    return f"Nothing is feasible yet: no configuration within {budget} has a sound result on every entity."
+
+
+def details(selection: Selection) -> list[str]:
+    """What follows the headline, the most important first."""
+    matrix, lines = selection.matrix, list[str]()
+    if best := selection.recommendation:
+        lines += [*_alarms(selection, best), *_ready_rival(selection, best), _headroom(selection, best)]
+        lines += [*_lead(best, selection.lead), *_delay(selection, best)]
+        if failed := int(matrix["failures"][best.index].sum()):
+            lines.append(f"{failed} of its runs failed, and count at chance.")
+    elif first := next(iter(selection.accepted), selection.closest):
+        said, *more = _alarms(selection, first)
+        lines += [
+            f"The {'first in the list' if first.accepted else 'closest'} is {first.config.label}. {said}",
+            *more,
+        ]
+        lines += _no_speed(selection.question)
+    lines += conditions((entity.beyond_training for entity in matrix.entities), "test")
+    if matrix.outdated:
+        lines.append(
+            f"The runs of {', '.join(matrix.outdated)} are from another version: they count as missing."
+        )
+    if disturbed := sum(each.noisy for each in selection.configs):
+        timings = text.count(disturbed, "configuration has", "configurations have")
+        lines.append(f"{timings} a disturbed timing, which rejects nothing and counts as missing.")
+    if selection.missing:
+        lines.append(f"{text.count(selection.missing, 'missing run')} could change this answer.")
+    return [*lines, basis(matrix)]
+
+
+def basis(matrix: ResultMatrix) -> str:
+    """What any quality figure of this dataset rests on."""
+    origin = {
+        LabelOrigin.GIVEN: "labelled fault",
+        LabelOrigin.INJECTED: "injected fault",
+        LabelOrigin.SYNTHETIC: "synthetic fault",
+    }.get(matrix.label_origin)
+    faults = text.count(matrix.events, origin) if origin else "no labels"
+    fit = {Fit.POOLED: "one model pooled over all entities", Fit.FLEET: "one model for the fleet"}.get(
+        Fit(matrix.dataset.fit), "one model fitted per entity"
+    )
+    whole = all(entity.validation_blob for entity in matrix.entities)
+    threshold = "whole validation recordings" if whole else "blocks held out of the training rows"
+    caveat = " The labels are injected, not observed." if matrix.label_origin is LabelOrigin.INJECTED else ""
+    entities = text.count(len(matrix.entities), "entity", "entities")
+    return f"Based on {entities} with {faults}; assumes {fit}, with thresholds from {threshold}.{caveat}"
+
+
+def carries_over(question: Question | AlarmSetting, alarms: PooledAlarms | None) -> bool:
+    """Whether healthy test rows alarm about as rarely as planned: within ten times the rate, or under 1%."""
+    rate = question.alarm_rate if isinstance(question, Question) else question.rate
+    return not alarms or (alarms.worst_flagged_share or 0) <= max(10 * (rate or 0), 0.01)
+
+
+def what_it_does(alarms: PooledAlarms, setting: AlarmSetting, time_to_detect: str) -> str:
+    evidence = alarms.evidence
+    set_for = (
+        evidence.per(setting.budget) if setting.rate is None else f"{text.percent(setting.rate)} of the rows"
+    )
+    catches = ""
+    if evidence.faults:
+        after = f", after {time_to_detect} on average" if evidence.caught else ""
+        named = (
+            ""
+            if alarms.named_share is None
+            else f", names the signal first in {text.percent(alarms.named_share)}"
+        )
+        catches = f" catches {evidence.caught:,} of {evidence.faults:,} faults{after}{named}, and"
+    return f"Set for {set_for}, it{catches} raises {evidence.false_alarms}."
+
+
+def alarm_warnings(alarms: PooledAlarms, setting: AlarmSetting, where: str = "") -> Iterator[str]:
+    evidence = alarms.evidence
+    if evidence.lacking:
+        yield f"{TITLES[evidence.readiness]}: {evidence.lacking}."
+    if not carries_over(setting, alarms):
+        yield (
+            f"The threshold does not carry over: it alarms on {text.percent(alarms.worst_flagged_share)} of the "
+            f"healthy test rows{where}. Train on data that covers more conditions."
+        )
+    if setting.rate is None and alarms.validation < (
+        needed := float(most_expected(0, Z_90)) / setting.budget
+    ):
+        enough = text.number(math.ceil(needed * setting.budget / alarms.validation * 100) / 100)
+        yield (
+            f"The validation part is too short for this budget: it has {evidence.stretch(alarms.validation)}, and "
+            f"{evidence.stretch(needed)} are needed. The threshold is the strictest that it can set. Give more "
+            f"recordings, or a --max-false-alarms of {enough} or more."
+        )
+    if setting.rate and setting.rate * alarms.held_out_rows < 1:
+        yield (
+            f"{text.count(round(alarms.held_out_rows), 'held-out row')} cannot resolve a rate of "
+            f"{text.percent(setting.rate)}: the threshold is their highest score."
+        )
+
+
+def conditions(beyond: Iterable[Mapping[str, float]], which: str) -> list[str]:
+    """Per recording, the share of rows in which each signal lies outside its training range. The worst is named."""
+    shares: dict[str, float] = {}
+    for name, share in sorted((item for own in beyond for item in own.items()), key=lambda item: -item[1]):
+        shares.setdefault(name, share)
+    if not shares:
+        return []
+    named = [f"{name} (up to {text.percent(share)})" for name, share in list(shares.items())[:_MOST_NAMES]]
+    named += [f"{len(shares) - _MOST_NAMES} more"] * (len(shares) > _MOST_NAMES)
+    return [f"Some {which} rows come from conditions that training never saw, in {', '.join(named)}."]
+
+
+def exported(manifest: Mapping[str, Any], folder: str) -> str:
+    """What an export holds and does."""
+    served, debounce = manifest["provenance"]["entities"], Debounce(**manifest["debounce"])
+    whom = served[0] if len(served) == 1 else f"{len(served)} entities"
+    lines = [f"Exported {manifest['detector']}, as judged on {whom}, to {folder}."]
+    if manifest["alarms"]:
+        raises, heals = (text.count(rows, "row") for rows in (debounce.rows_to_raise, debounce.rows_to_heal))
+        lines.append(
+            f"It alarms after {raises} above {manifest['threshold']:.6g}, and heals after {heals} below."
+        )
+        lines += [manifest["alarms"]["summary"], *["Ready."] * (manifest["readiness"] == Readiness.READY)]
+    check = "On the target, `python check.py` in that folder checks its test vectors and times it."
+    return "\n".join([*lines, *manifest["warnings"], check])
+
+
+def time_of_rows(where: ResultMatrix | Sequence[EntityRecord], rows: float | None) -> str:
+    """Rows only make a time if every entity has the same clock."""
+    if rows is None:
+        return text.ABSENT
+    rate, *others = {
+        entity.rate_hz for entity in (where.entities if isinstance(where, ResultMatrix) else where)
+    }
+    return text.duration(rows / rate) if rate and not others else f"{text.number(rows)} rows"
+
+
+def _alarms(selection: Selection, candidate: Candidate) -> list[str]:
+    matrix, setting, alarms = selection.matrix, selection.question.alarm_setting, candidate.alarms
+    if not alarms:
+        if (matrix["evaluation_version"][candidate.index] < EVALUATION_VERSION).any():
+            return ["Its alarms under a budget are among the missing runs, which need no new fit for that."]
+        return ["It has no alarm threshold: the training part is too short to hold any rows out. Give more."]
+    where = " of the worst entity" * (len(matrix.entities) > 1)
+    waits = time_of_rows(matrix, alarms.rows_to_detect)
+    return [what_it_does(alarms, setting, waits), *alarm_warnings(alarms, setting, where)]
+
+
+def _ready_rival(selection: Selection, best: Candidate) -> list[str]:
+    ready = next((each for each in selection.accepted if each.readiness is Readiness.READY), None)
+    if not ready or ready is best:
+        return []
+    return [
+        f"The best that is ready is {ready.config.label}, which catches {text.percent(ready.caught_share)}."
+    ]
+
+
+def _no_speed(question: Question) -> list[str]:
+    if not question.ecu or question.projected:
+        return []
+    return [
+        f"The profile of {question.ecu.name} has no slowdown, so only its limits were applied: the speeds are this "
+        "host's, and say nothing about that ECU. Measure its slowdown with `engine calibrate`."
+    ]
+
+
+def _headroom(selection: Selection, best: Candidate) -> str:
+    ecu, factor = selection.question.ecu, text.times(best.headroom)
+    if unknown := _no_speed(selection.question):
+        return unknown[0]
+    if ecu:
+        line = f"Projected to hold on {ecu.name} with {factor} headroom"
+        if ecu.detectors and best.detector not in ecu.detectors:
+            line += " (by the profile's general slowdown: this detector was not calibrated)"
+    else:
+        line = f"Best on this host, and holds on an ECU up to {factor} slower"
+    line += " (its timing was disturbed)" if best.noisy else ""
+    if beyond := selection.beyond:
+        return f"{line}; beyond that {beyond.config.label} wins, up to {text.times(beyond.headroom)}."
+    return f"{line}; nothing measured holds much beyond that."
+
+
+def _delay(selection: Selection, best: Candidate) -> list[str]:
+    if not best.delay:
+        return []
+    return [
+        f"It decides {best.delay:.0f} rows late: {text.duration(best.delay / selection.question.tau)} at τ."
+    ]
+
+
+def _lead(best: Candidate, lead: Lead | None) -> list[str]:
+    is_baseline = best.detector == BASELINE
+    if not lead:
+        return ["Its lead was not tested: on one entity, that takes ranking by AUC-PR."]
+    if not lead.intervals:
+        return ["It has no feasible rival."]
+
+    def evidence(found: LeadInterval) -> str:
+        interval = f"95% interval {found.low:+.3f} to {found.high:+.3f} over {lead.over}"
+        return f"{found.lead:+.3f} {lead.metric.label}, {interval}"
+
+    first = "Nothing feasible beats the zscore baseline. " if is_baseline else ""
+    if not lead.as_good:
+        return [
+            f"{first}Its lead over {lead.intervals[0].rival.config.label} is real ({evidence(lead.intervals[0])})."
+        ]
+    bargains = [found for found in lead.as_good if _is_a_bargain(found.rival, best)]
+    cheapest = min(bargains, key=lambda found: _cost(found.rival), default=None)
+    names_baseline = cheapest and cheapest.rival.detector == BASELINE
+    if not cheapest:
+        noise = f"Its lead over {lead.as_good[0].rival.config.label} is within noise ({evidence(lead.as_good[0])})"
+        line = f"{first}{noise}, but nothing as good is clearly cheaper with alarms that are no worse."
+    else:
+        name = cheapest.rival.config.label + (", the zscore baseline" if names_baseline else "")
+        speed = f"p99 {text.micros(cheapest.rival.latency_p99_us)} against {text.micros(best.latency_p99_us)}"
+        noise = f"Its lead is within noise ({evidence(cheapest)})"
+        line = f"{first}{noise}: the cheapest that is as good is {name} ({speed})."
+    if not (is_baseline or names_baseline) and any(
+        found.rival.detector == BASELINE for found in lead.as_good
+    ):
+        line += f" So is its lead over the zscore baseline, by {lead.metric.label}."
+    return [line]
+
+
+def _is_a_bargain(rival: Candidate, best: Candidate) -> bool:
+    no_worse = not best.alarms or (
+        rival.alarms is not None
+        and rival.alarms.evidence.rate <= best.alarms.evidence.rate
+        and rival.alarms.evidence.caught >= best.alarms.evidence.caught
+    )
+    return no_worse and _cost(rival) <= _REAL_SAVING * _cost(best)
+
+
+def _cost(candidate: Candidate) -> float:
+    """Thread-microseconds for one sample."""
+    return (candidate.latency_p99_us or 0) * candidate.threads

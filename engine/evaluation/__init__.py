@@ -1,0 +1,1 @@
+"""From an artifact and an entity to scores, quality and alarms."""

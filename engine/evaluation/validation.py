@@ -1,0 +1,74 @@
+"""Scores an entity's validation part: as it is, and with faults, which are injected if it has none."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from engine.data.inject import Faults, inject
+from engine.data.model import Event, Part
+from engine.data.stored import load_part, validation_events_of
+from engine.evaluation.scoring import PartScorer
+from engine.evaluation.stored_model import StoredModel
+from engine.ladder.holdout import with_lead_in
+from engine.measure.alarms import Trace
+from engine.runtime.scorer import Scorer, Scores
+from store.blobs import Blobs
+from store.records import Blob, EntityRecord
+
+_SEED = 1
+_ANOTHER_SCALE = 10
+
+
+def validation_traces(
+    scoring: PartScorer, model: StoredModel, entity: EntityRecord, blobs: Blobs
+) -> tuple[Trace, Trace] | None:
+    """With faults and without. None if the training part was too short to spare any rows."""
+    if entity.validation_blob:
+        healthy = scoring.score(load_part(blobs, entity.validation_blob))
+        trace = Trace(healthy.scores, healthy.part.starts, validation_events_of(entity))
+        if trace.events:
+            return trace, trace
+        copies, events = _injected(blobs, entity.validation_blob, False, entity.rate_hz)
+        return Trace(scoring.score_copies(healthy, copies).scores, copies.starts, events), trace
+    led_in, held = with_lead_in(load_part(blobs, entity.train_blob), model.fit.shape.history)
+    if not (model.fit.has_holdout and held.any()):
+        return None
+    healthy, (copies, events) = (
+        scoring.score(led_in),
+        _injected(blobs, entity.train_blob, True, entity.rate_hz),
+    )
+    count = len(copies.rows) // int(held.sum())
+    tiled, all_held = Part.join(led_in.segments * count), np.tile(held, count)
+    tiled.rows[all_held] = copies.rows
+    faulty, own = scoring.score_copies(healthy, tiled).scores[all_held], healthy.scores[held]
+    if Blob.HELD_OUT in model.fit.blobs and not model.backend.may_differ:
+        _take_from_second_fit(own, blobs.arrays(model.fit.blobs[Blob.HELD_OUT])[0])
+    return Trace(faulty, copies.starts, events), Trace(own, copies.starts[: len(led_in.starts)])
+
+
+def held_out_scores(scorer: Scorer, train: Part, history: int) -> Scores:
+    """Of those held-out rows that have a score."""
+    led_in, held = with_lead_in(train, history)
+    scores = PartScorer(scorer).score(led_in).scores[held]
+    return scores[~np.isnan(scores)]
+
+
+def _take_from_second_fit(own: Scores, theirs: Scores) -> None:
+    """A model that saw the held-out rows scores them too low, so a fit that did not see them stands in.
+
+    A signal that moves only in those rows is constant to that fit, which then scores on another scale
+    altogether. Such a threshold would blind the shipped model, so there its own score stays.
+    """
+    scored = ~np.isnan(own)
+    if len(theirs) == scored.sum():
+        own[scored] = np.where(np.abs(theirs) > _ANOTHER_SCALE * np.abs(own[scored]), own[scored], theirs)
+
+
+@lru_cache(maxsize=2)
+def _injected(
+    blobs: Blobs, name: str, held_out: bool, rate_hz: float | None
+) -> tuple[Part, tuple[Event, ...]]:
+    """The same faults for every model."""
+    part = load_part(blobs, name)
+    part = with_lead_in(part, 0)[0] if held_out else part
+    return inject(part, _SEED, Faults.suiting(part, rate_hz))

@@ -1,0 +1,101 @@
+"""What a worker is asked to do and what it replies, as one line of JSON each."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from engine.evaluation.stored_model import StoredModel
+from engine.ladder.jobs import Task
+from engine.runtime.timing import Timing
+from store.records import Artifact, EntityRecord, Evaluation, Fit, Status
+
+
+class _Step(Struct, frozen=True, tag=True):
+    """`folder` has the store's files, and `threads` is the worker's cap. `phase` names it in a failure."""
+
+    phase: ClassVar[str]
+    folder: str
+    threads: int
+
+
+class FitStep(_Step, frozen=True):
+    """`cpus` pins it to its cores."""
+
+    phase = "fitting"
+    task: Task
+    recipe: str
+    host: str
+    cpus: list[int] = []
+
+
+class BuildStep(_Step, frozen=True):
+    phase = "building"
+    model: StoredModel
+
+
+class EvaluateStep(_Step, frozen=True):
+    """`tests` are entities with their buffers. Nothing is timed, so it may spread over so many `cores`."""
+
+    phase = "scoring"
+    model: StoredModel
+    tests: list[tuple[EntityRecord, int]]
+    validations: dict[str, Evaluation]
+    cores: int
+
+
+class TimeStep(_Step, frozen=True):
+    """On the test rows of the model's entity, whose evaluated `scores` a timed pass has to give."""
+
+    phase = "timing"
+    model: StoredModel
+    scores: str
+
+
+Step = FitStep | BuildStep | EvaluateStep | TimeStep
+
+
+class _Reply(Struct, frozen=True, tag=True):
+    pass
+
+
+class Stopped(_Reply, frozen=True):
+    """A step that gave no result. `trace` is for the audit log, and `wrong` says that the model is at fault."""
+
+    status: Status
+    reason: str
+    trace: str = ""
+    wrong: bool = False
+
+    def during(self, phase: str) -> "Stopped":
+        return Stopped(self.status, f"{phase}: {self.reason}", self.trace, self.wrong)
+
+
+class Aborted(_Reply, frozen=True):
+    """A fault of the store, and not of the run."""
+
+    problem: str
+    remedy: str
+
+
+class Fitted(_Reply, frozen=True):
+    fit: Fit
+
+
+class Built(_Reply, frozen=True):
+    artifact: Artifact
+
+
+class Evaluated(_Reply, frozen=True):
+    """`stopped` is by the id that the evaluation would have had."""
+
+    evaluations: list[Evaluation]
+    stopped: dict[str, Stopped]
+
+
+class Timed(_Reply, frozen=True):
+    timing: Timing
+    limits: dict[str, int]
+    memory_bytes: int | None
+
+
+Reply = Fitted | Built | Evaluated | Timed | Stopped
