@@ -22,7 +22,7 @@ from engine.detectors.model import Model
 from engine.detectors.registry import BUILT_IN
 from engine.detectors.spec import Detector, Params, Runtime
 from engine.ladder.scaling import baseline, final_params, scale_params
-from engine.runtime.quantise import quantise
+from engine.backends._quantise import quantise
 from engine.runtime.scorer import OnnxModel, Scorer, WindowScores
 
 BARELY = {"steps": 2, "batch": 8}

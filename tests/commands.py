@@ -1,5 +1,6 @@
 """Calls the `engine` command as a user would, and makes small recordings for it."""
 
+import csv
 import io
 import json
 import os
@@ -64,6 +65,10 @@ def finish(process, text=None):
 def equal_scores(expected):
     """Compares like `pytest.approx`, where None stands for a row without a score."""
     return [score and pytest.approx(score, rel=1e-4, abs=1e-6) for score in expected]
+
+
+def scores_in(table):
+    return [float(row["score"]) if row["score"] else None for row in csv.DictReader(io.StringIO(table))]
 
 
 def query(db, sql, *values):

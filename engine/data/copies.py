@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from engine.data.align import Recording
 from engine.data.model import Part
-from engine.data.samples import Channel, Samples
+from engine.data.samples import Samples
 from engine.text import count, percent
 from store.errors import UserError
 
@@ -20,22 +20,25 @@ _MOST_COPIED = 0.25
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
-def needless(files: Mapping[Path, tuple[Samples, Channel | None]]) -> dict[Path, str]:
-    """Of files with their label columns, the stubs beside much longer ones, and the later of two alike."""
-    if len(files) < 2:
-        return {}
-    rows = {
-        path: max((len(each.values) for each in own.channels), default=0) for path, (own, _) in files.items()
+def stubs(files: Mapping[Path, Samples]) -> dict[Path, str]:
+    """Files of a few rows beside much longer ones, with the reason to leave them out."""
+    rows = {path: max((len(each.values) for each in own.channels), default=0) for path, own in files.items()}
+    least = min(_STUB_ROWS, _STUB_SHARE * max(rows.values(), default=0))
+    return {
+        path: f"its {count(size, 'row')} are too few to learn from or to judge on."
+        for path, size in rows.items()
+        if size < least
     }
-    least, seen, found = min(_STUB_ROWS, _STUB_SHARE * max(rows.values())), dict[bytes, Path](), {}
-    for path, (samples, labels) in files.items():
-        digest = hashlib.blake2b()
-        for channel in (*samples.channels, *filter(None, [labels])):
-            digest.update(channel.values.tobytes())
-        if rows[path] < least:
-            found[path] = f"its {count(rows[path], 'row')} are too few to learn from or to judge on."
-        elif (first := seen.setdefault(digest.digest(), path)) != path:
-            found[path] = f"it has the same values as {first.name}, and they count once."
+
+
+def duplicates(recordings: Sequence[Recording]) -> dict[Path, str]:
+    """The recordings with the rows and labels of an earlier one, with the reason to count them once."""
+    seen, found = dict[bytes, Path](), {}
+    for recording in recordings if len(recordings) > 1 else ():
+        digest = hashlib.blake2b(recording.part.rows.tobytes())
+        digest.update(b"" if recording.labels is None else recording.labels.tobytes())
+        if (first := seen.setdefault(digest.digest(), recording.path)) != recording.path:
+            found[recording.path] = f"it has the same values as {first.name}, and they count once."
     return found
 
 

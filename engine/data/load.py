@@ -10,6 +10,7 @@ from engine.data import fleet
 from engine.data.align import Recording, align
 from engine.data.bad_files import BadFiles
 from engine.data.choose import suggestion
+from engine.data.copies import duplicates
 from engine.data.demo import demo_vehicle
 from engine.data.entities import Survey, Training, entity_of, joined, require_faults, with_faults
 from engine.data.files import name_of
@@ -41,7 +42,7 @@ def source_files(source: Source) -> list[Path]:
 
 
 def _pooled(entities: Sequence[Entity], options: ReadOptions) -> list[Entity]:
-    train = entities[0].train if options.train else joined([entity.train for entity in entities])
+    train = entities[0].train if options.train else joined([entity.train for entity in entities if not entity.duplicate])
     note = f"Pooled fit: one model, learnt from {count(len(train.rows), 'row')}, is judged on every entity."
     return [replace(entity, train=train, notes=(*entity.notes, note)) for entity in entities]
 
@@ -69,10 +70,14 @@ def _survey(
     bad = BadFiles(paths_of(found), options.skip_bad)
     recorded, roles = read_recordings(found, options, bad, held), dict[str, tuple[str, ...]]()
     advice, shared, in_a_fleet = fleet.advice(recorded, options), None, options.fit is Fit.FLEET
+    # The files of a benchmark are paired with their own training files.
+    twice = duplicates([each.test for each in recorded if not each.files.benchmark])
     if in_a_fleet and recorded and not bad.is_fatal:
-        shared, recorded, roles = fleet.divide(recorded, options.split_seed)
+        bad.needless |= twice
+        shared, recorded, roles = fleet.divide([each for each in recorded if each.test.path not in twice], options.split_seed)
     elif options.train and recorded:
-        shared = fleet.training_of(recorded[0].train, options.split_seed)
+        bad.needless |= duplicates(recorded[0].train)
+        shared = fleet.training_of([each for each in recorded[0].train if each.path not in bad], options.split_seed)
     for each in recorded if shared or not in_a_fleet else ():
         with bad.watching(each.test.path):
             training = shared or (Training(each.train) if each.train else None)
@@ -80,6 +85,9 @@ def _survey(
             if options.inject and not in_a_fleet:
                 entity = with_faults(entity, options.inject_seed, Faults.suiting(entity.test, entity.rate_hz))
                 require_faults([entity], each.test.path)
+            if reason := twice.get(each.test.path):
+                said = f"Not evaluated: {reason}"
+                entity = replace(entity, notes=(*entity.notes, said), warnings=(said,), duplicate=True)
             pairs.append((entity, surveyed))
     if bad.is_fatal or not pairs:
         raise bad.refusal(any_left=bool(recorded) and (in_a_fleet or bool(pairs)))
@@ -88,9 +96,9 @@ def _survey(
         entities = fleet.with_shared_faults(entities, options.inject_seed)
         require_faults(entities, Path(source.path))
     # What concerns the folder as a whole is said once, by its first entity.
-    first, said = entities[0], (*bad.notes, *advice)
+    first, general = entities[0], (*bad.notes, *advice)
     entities[0] = replace(
-        first, notes=(*found[0].notes, *said, *first.notes), warnings=(*said, *first.warnings)
+        first, notes=(*found[0].notes, *general, *first.notes), warnings=(*general, *first.warnings)
     )
     if options.fit is Fit.POOLED:
         entities = _pooled(entities, options)

@@ -73,7 +73,8 @@ class Entity:
     part, blocks of `train` stand in. `healthy` is `test` before faults were injected into copies of it.
     `whole_recording` says that no row of the test recording is trained on. `longest_holds` are the most rows
     that each signal goes without a sample, and `gap_s` is the silence of all that ends a segment.
-    `times` are the seconds into its recording of each healthy test row.
+    `times` are the seconds into its recording of each healthy test row. A `duplicate` of an earlier entity
+    is shown as read, and is not evaluated.
     """
 
     name: str
@@ -91,6 +92,7 @@ class Entity:
     longest_holds: tuple[int, ...] = ()
     gap_s: float | None = None
     times: NDArray[np.float64] | None = None
+    duplicate: bool = False
 
 
 @dataclass(frozen=True, eq=False)

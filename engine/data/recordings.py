@@ -8,7 +8,7 @@ from pathlib import Path
 from engine.data.align import Recording, align, natural_rate
 from engine.data.bad_files import BadFiles
 from engine.data.choose import check_patterns, choose
-from engine.data.copies import needless
+from engine.data.copies import stubs
 from engine.data.formats import check_used, read_file
 from engine.data.label_file import check_claims, names_healthy, read_labels, with_label_file
 from engine.data.labels import take_labels
@@ -119,9 +119,7 @@ def _read_files(
         check_used(list(read.values()), options)
         check_patterns(list(read.values()), options)
     for group in (tests - benchmarks, set(read) - tests - benchmarks):
-        bad.needless |= needless(
-            {path: (samples, labels[path]) for path, samples in read.items() if path in group}
-        )
+        bad.needless |= stubs({path: samples for path, samples in read.items() if path in group})
     for path, samples in read.items():
         with bad.watching(path):
             if path not in bad:

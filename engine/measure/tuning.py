@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ _COUNTS = (0, 1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40, 60, 100, 160, 300)
 """The numbers of false alarms on the validation part for which a setting is kept."""
 _MOST_ABOVE = 0.1
 """The share of healthy rows that may lie above a threshold."""
+_Z_OF_A_GAIN = 2.0
 _MARGIN = 1e-3
 """A threshold keeps clear of the scores that it is taken from, or rounding would decide their alarms."""
 
@@ -41,20 +43,30 @@ def curve(validation: Judge) -> tuple[Alarms, ...]:
     ranks = np.unique(np.geomspace(1, _MOST_ABOVE * len(scores) + 1, 48).astype(np.int64) - 1)
     levels = list(dict.fromkeys((scores[ranks] + _MARGIN * np.abs(scores[ranks])).tolist()))
     lowest = {debounce: _lowest_levels(validation, levels, debounce) for debounce in DEBOUNCES}
-    caught: dict[tuple[float, Debounce], int] = {}
+    catches = cache(lambda threshold, debounce: validation.catches(threshold, debounce) >= 0)
     points: list[Alarms] = []
     for at, count in enumerate(_COUNTS):
-        for debounce, found in lowest.items():
-            if (setting := (found[at], debounce)) not in caught:
-                caught[setting] = int(np.count_nonzero(validation.catches(*setting) >= 0))
-        threshold, debounce = max(
-            ((found[at], each) for each, found in lowest.items()), key=caught.__getitem__
-        )
+        settings = [(found[at], debounce) for debounce, found in lowest.items()]
+        threshold, debounce = settings[_clearly_best([catches(*setting) for setting in settings])]
         if not points or (threshold, debounce) != (points[-1].threshold, points[-1].debounce):
             point = validation.judge(Alarms(threshold, debounce=debounce, held_out_rows=len(scores)))
             budget = float(most_expected(count, Z_90)) / max(1, point.healthy_rows)
             points.append(replace(point, budget=budget))
     return tuple(points)
+
+
+def _clearly_best(catches: list[NDArray[np.bool_]]) -> int:
+    """The first, unless others catch more than it does by more than chance: then the best of those.
+
+    Real faults may be shorter than these, so waiting for more rows has to earn its place.
+    """
+
+    def beats_the_first(own: NDArray[np.bool_]) -> bool:
+        won, lost = np.count_nonzero(own & ~catches[0]), np.count_nonzero(catches[0] & ~own)
+        return bool(won - lost > _Z_OF_A_GAIN * math.sqrt(won + lost))
+
+    better = [at for at, own in enumerate(catches) if beats_the_first(own)]
+    return max(better, key=lambda at: np.count_nonzero(catches[at]), default=0)
 
 
 def _healthy_scores(validation: Judge) -> NDArray[np.float64]:

@@ -96,7 +96,7 @@ def measure(scorer: "Scorer", segments: Segments, threads: int = 1) -> tuple[Tim
         latency_max_us=float(calls[-1]),
         latency_calls=len(calls),
         timed_s=timed_s,
-        cpu_ratio=cpu_s / timed_s,
+        cpu_ratio=cpu_s / (timed_s if corrected else wall_s),
         noisy=noisy,
     )
     return timing, scores

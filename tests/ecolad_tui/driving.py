@@ -40,7 +40,7 @@ def query(db, statement):
 
 class User:
     def __init__(self, pilot):
-        self.pilot, self.app, self.bench = pilot, pilot.app, pilot.app.bench
+        self.pilot, self.app, self.main = pilot, pilot.app, pilot.app.main
 
     @property
     def screen(self):
@@ -75,7 +75,7 @@ class User:
         await self.settle()
 
     async def waits_for_the_evaluation(self):
-        await self.until(lambda: not self.bench.launcher.active)
+        await self.until(lambda: not self.main.progress.active)
         await self.settle()
 
 

@@ -39,7 +39,7 @@ async def test_a_damaged_store_is_explained_and_opened_once_it_is_restored(db):
     db.write_text("not a database, " * 1000)
     async with opened(db, until="is not an ecolad store") as user:
         await user.press("2", "r", "l", "d", "enter")
-        assert not user.bench.launcher.active
+        assert not user.main.progress.active
         db.write_bytes(sound)
         await user.sees("Best: pca")
 
@@ -89,4 +89,4 @@ async def test_keys_that_arrive_at_once_go_where_they_were_meant(db):
         for _ in range(2):
             user.app.simulate_key("enter")
         await user.settle()
-        assert user.app.screen is user.bench
+        assert user.app.screen is user.main

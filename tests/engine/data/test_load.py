@@ -168,7 +168,7 @@ def test_inspect_shows_the_recording_without_injected_faults_or_pooled_rows(caps
 def test_inspect_prints_names_as_text_and_offers_the_rate(capsys, tmp_path):
     assert main(["inspect", str(write(tmp_path, "Time,a\x1b[2J [km/h]\n0,1\n0.02,2\n"))]) == 0
     output = capsys.readouterr().out
-    assert "\x1b" not in output and "km/h" in output and "--tau 50." in output
+    assert "\x1b" not in output and "km/h" in output and "--tau 50," in output
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def test_the_battery_has_one_fault_which_its_warning_gives_away(vehicle):
         source(vehicle / "ev-battery/car.csv.gz", labels=vehicle / "ev-battery/faults.csv")
     )
     (battery,) = dataset.entities
-    assert (len(battery.events), battery.rate_hz, found.giveaways[0]) == (1, 1 / 30, "BMSWarningInformation")
+    assert (len(battery.events), battery.rate_hz, found.label_leaks[0]) == (1, 1 / 30, "BMSWarningInformation")
     assert found.dropped == {"vehOdo": "an odometer"}
     assert found.segments > 300 and len(rows(battery)) < 1.05 * 14_973
 

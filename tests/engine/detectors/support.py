@@ -12,7 +12,7 @@ from engine.runtime.scorer import OnnxModel, Scorer
 
 def scaled_params(name, train, scale=1.0, overrides=None):
     detector = registry.find(name)
-    base = scaling.baseline(detector, overrides)
+    base = scaling.baseline(detector, overrides, train.rows.shape[1])
     return scaling.final_params(scaling.scale_params(detector, base, scale, *train.rows.shape))
 
 

@@ -49,12 +49,12 @@ def test_fits_share_the_host_on_different_cores():
         assert first != second
 
 
-@pytest.mark.parametrize("holder", [cores.for_timing, lambda: cores.for_fitting([1])])
+@pytest.mark.parametrize("holder", [cores.alone, lambda: cores.for_fitting([1])])
 def test_a_timed_pass_waits_until_it_is_alone(holder):
     timing = threading.Event()
 
     def time_something():
-        with cores.for_timing():
+        with cores.alone():
             timing.set()
 
     with holder():

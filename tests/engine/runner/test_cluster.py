@@ -38,14 +38,14 @@ def cluster(tmp_path):
             client.wait_for_workers(wanted, timeout=90)
         return workers
 
-    yield address, add_workers
+    yield address, add_workers, processes[0]
     for process in processes:
         process.kill()
         process.wait()
 
 
 def test_a_lost_workers_cells_run_elsewhere_and_none_is_stored_twice(cluster, tmp_path):
-    address, add_workers = cluster
+    address, add_workers, _ = cluster
     doomed, survivor = (psutil.Process(worker.pid) for worker in add_workers(2))
     drive, db = write_drive(tmp_path / "drive.csv"), tmp_path / "runs.duckdb"
     cells = ("run", drive, "--detectors=zscore,hbos", "--tiers=cpu-1t,cpu-lt", "--db", db, "--json")
@@ -66,7 +66,7 @@ def test_a_lost_workers_cells_run_elsewhere_and_none_is_stored_twice(cluster, tm
 
 @pytest.mark.skipif(this_host().cores < 2 or sys.platform != "linux", reason="needs taskset and two cores")
 def test_each_kind_of_host_gets_its_own_runs(cluster, tmp_path):
-    address, add_workers = cluster
+    address, add_workers, _ = cluster
     add_workers(1)
     add_workers(1, prefix=("taskset", "-c", str(psutil.Process().cpu_affinity()[0])))
     drive, db = write_drive(tmp_path / "drive.csv"), tmp_path / "runs.duckdb"
@@ -78,6 +78,30 @@ def test_each_kind_of_host_gets_its_own_runs(cluster, tmp_path):
         1,
         (this_host().name, this_host().cores),
     )
+
+
+def test_a_scheduler_that_dies_ends_the_run_with_a_message(cluster, tmp_path):
+    address, add_workers, scheduler = cluster
+    (worker,) = add_workers(1)
+    drive, db = write_drive(tmp_path / "drive.csv"), tmp_path / "runs.duckdb"
+    process = start_engine("run", drive, "--detectors=hbos", "--db", db, "--scheduler", address)
+    wait_for(psutil.Process(worker.pid).children)
+    scheduler.kill()
+    called = finish(process)
+    assert (called.status, "Traceback" in called.err, "is gone" in called.err) == (2, False, True), called.err
+
+
+def test_an_exception_in_a_task_is_reported_as_itself(cluster, tmp_path):
+    import distributed
+
+    address, add_workers, _ = cluster
+    add_workers(1)
+    with distributed.Client(address, set_as_default=False) as client:
+        client.run(exec, "import engine.runner.local as local; local.LocalExecutor.execute = lambda *_: 1 / 0", {})
+    drive, db = write_drive(tmp_path / "drive.csv"), tmp_path / "runs.duckdb"
+    called = finish(start_engine("run", drive, "--detectors=hbos", "--tiers=cpu-1t", "--db", db, "--scheduler", address))
+    assert (called.status, "lost" in called.err) == (1, False)
+    assert query(db, "SELECT reason FROM results") == [("on its Dask worker: ZeroDivisionError: division by zero",)]
 
 
 def test_an_address_that_is_none_is_refused(tmp_path):

@@ -5,14 +5,16 @@ import random
 import resource
 import signal
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
-from engine.ladder.request import Request
+from engine import Study
+from engine.api.background import Background, Cancelled
+from engine.api.calls import Perform
+from engine.ladder.request import CellChoice, Request
 from engine.measure.host import this_host
-from engine.runner.launch import Launch, Order
-from engine.selection.results import Results
 from store.errors import UserError
 from store.file import StoreFile
 from tests.commands import all_gone, engine, finish, query, start_engine, wait_for, write_drive
@@ -127,7 +129,7 @@ def test_two_runs_and_a_reader_share_one_store():
     processes = [start_engine(*THREE_RUNS), start_engine(*THREE_RUNS, "--seeds=0,1")]
     wait_for(stored)
     while any(process.poll() is None for process in processes):
-        assert Results(StoreFile(DB)).grid().configs
+        assert Study(DB).select().configs
         time.sleep(0.3)
     assert [finish(process).status for process in processes] == [0, 0]
     assert_resumes((*THREE_RUNS, "--seeds=0,1"), 6)
@@ -153,15 +155,42 @@ def test_in_a_read_only_folder_a_store_can_be_read_but_not_run(tmp_path, monkeyp
     assert engine("select").status == 0
 
 
-def test_a_launch_reports_progress_and_can_be_cancelled():
+def test_a_call_in_the_background_reports_progress_and_can_be_cancelled():
     engine("run", "drive.csv", "--detectors=zscore", "--tiers=cpu-1t")
-    before = psutil.Process().children(recursive=True)
-    launch = Launch(Order(DB, request=Request(("hbos",))))
-    for progress in launch.updates():
+    before, started = psutil.Process().children(recursive=True), set()
+    call = Background(Path(DB), Perform(Request(choice=CellChoice(("hbos",)))))
+
+    def cancel_after_one(progress):
         if progress.done == 1 and progress.message:
-            started = set(psutil.Process().children(recursive=True)) - set(before)
-            launch.cancel()
-    assert (progress.total, len(stored()), len(started) > 1) == (4, 2, True)
+            started.update(set(psutil.Process().children(recursive=True)) - set(before))
+            call.cancel()
+
+    with pytest.raises(Cancelled):
+        call.result(cancel_after_one)
+    assert (len(stored()), len(started) > 1) == (2, True)
     assert all_gone(started)
     with pytest.raises(UserError, match="Unknown detector"):
-        list(Launch(Order(DB, request=Request(("nothing",)))).updates())
+        Background(Path(DB), Perform(Request(choice=CellChoice(("nothing",))))).result()
+
+
+@pytest.mark.parametrize("moved", [[DB], [DB, f"{DB}.files"]])
+def test_a_store_that_is_moved_during_a_run_stops_it_and_gets_no_second_in_its_place(tmp_path, moved):
+    (tmp_path / "elsewhere").mkdir()
+
+    def move(progress):
+        for name in moved if progress.done == 1 and Path(DB).exists() else ():
+            Path(name).rename(tmp_path / "elsewhere" / name)
+
+    with pytest.raises(UserError, match="moved"):
+        Study(DB).run("drive.csv", detectors="hbos", progress=move)
+    assert not any(Path(name).exists() for name in moved)
+    assert query(tmp_path / "elsewhere" / DB, "SELECT count(*) FROM results") == [(1,)]
+
+
+@pytest.mark.parametrize("name", ["centres_its_batch", "forgets_its_state"])
+def test_a_plug_in_that_streams_other_scores_than_it_batches_is_neither_recommended_nor_exported(name):
+    assert finish(start_engine("run", "drive.csv", f"--detectors={name}", "--tiers=cpu-1t")).status == 1
+    ((run_id, reason),) = query(DB, "SELECT run_id, reason FROM results WHERE status = 'failed'")
+    assert "scores one sample at a time differ from those in a batch" in reason
+    assert finish(start_engine("select", "--json")).json["recommendation"] is None
+    engine("export", run_id, "--out=model").refused("no measured model")

@@ -11,7 +11,8 @@ from sklearn.metrics import average_precision_score
 from engine.data import load
 from engine.detectors import registry
 from engine.measure.host import this_host
-from tests.commands import engine, equal_scores, query, write_drive
+from store.file import StoreFile
+from tests.commands import engine, equal_scores, finish, query, start_engine, write_drive
 
 ONE_CELL = ("--tiers", "cpu-1t")
 
@@ -95,6 +96,51 @@ def test_missing_runs_reuse_the_ladders_models_and_leave_nothing_missing(folder,
     assert (answer["missing"], answer["recommendation"]["detector"], len(answer["configs"])) == (0, "hbos", 4)
     ladder, custom = shown("tier = 'cpu-ref'"), shown("tier = 'custom' AND scale = 1")
     assert (custom["fit_s"], custom["scores"], custom["e2e_wps"]) == (ladder["fit_s"], ladder["scores"], None)
+
+
+def test_one_model_is_fitted_once_per_cap_and_timed_once_for_all_its_scales_and_entities(folder):
+    (folder / "tests").mkdir()
+    for seed in (1, 2, 3):
+        write_drive(folder / "tests" / f"{seed}.csv", seed=seed)
+    write_drive(folder / "healthy.csv", seed=4, faults=())
+    engine("run", "tests", "--train=healthy.csv", "--detectors=zscore", "--threads=1", "--db=own")
+    counts = [query("own", f"SELECT count(*) FROM {name}")[0][0] for name in ("results", "fits", "artifacts", "evaluations")]
+    assert counts == [12, 1, 1, 3 + 1]
+    assert query("own", "SELECT count(DISTINCT cost_id), count(DISTINCT evaluation_id) FROM runs") == [(1, 3)]
+
+
+def test_retiming_replaces_the_costs_and_nothing_else(folder):
+    kept, timed = "(run_id, auc_pr, fit_s)", "(run_id, latency_max_us, wps)"
+    before = [set(column(kept)), set(column(timed)), query("runs.duckdb", "FROM fits")]
+    assert engine("run", "--retime", "--threads=1", "--json").json["runs"] == 0
+    assert [set(column(kept)), query("runs.duckdb", "FROM fits")] == before[::2]
+    assert set(column(timed)) - before[1] == set(column(timed, "threads = 1"))
+
+
+def test_a_disturbed_timing_is_missing_until_the_next_run_takes_it_again(folder):
+    with StoreFile("runs.duckdb").writing() as connection:
+        connection.execute("UPDATE costs SET noisy = true, latency_p99_us = 1e9")
+    assert {each["verdict"] for each in engine("select", "--json").json["configs"]} == {"incomplete"}
+    assert engine("run", "--detectors=hbos", "--json").json["renewed"] == 4
+    assert {each["verdict"] for each in engine("select", "--json").json["configs"]} == {"feasible"}
+
+
+def test_a_lost_folder_is_rebuilt_from_the_source_with_the_same_runs_and_costs(finished, folder):
+    figures = "(run_id, auc_pr, model_bytes, CASE WHEN threads = 1 THEN wps END)"
+    before, files = set(column(figures)), {path.name for path in (folder / "runs.duckdb.files").iterdir()}
+    shutil.rmtree(folder / "runs.duckdb.files")
+    assert engine("run", "--detectors=hbos", "--json").json["renewed"] == 4
+    assert (set(column(figures)), {path.name for path in (folder / "runs.duckdb.files").iterdir()}) == (before, files)
+    assert engine("export", column("run_id")[0], "--out", "model").status == 0
+
+
+def test_a_backend_is_added_in_one_file_and_reuses_the_fit(folder):
+    assert finish(start_engine("run", "--detectors=hbos", "--runtimes=doubled", *ONE_CELL)).status == 0
+    plain, doubled = (shown(f"tier = 'cpu-1t' AND runtime = '{name}'") for name in ("onnx", "doubled"))
+    assert (doubled["fit_s"], doubled["model_bytes"]) == (plain["fit_s"], plain["model_bytes"] + 1)
+    assert doubled["scores"] == [2 * score for score in plain["scores"]]
+    assert "hbos doubled" in finish(start_engine("select")).out
+    finish(start_engine("export", doubled["run_id"], "--out=model")).refused("cannot be exported")
 
 
 def test_the_command_of_a_run_reproduces_its_scores(folder):
@@ -196,8 +242,9 @@ def test_faults_in_the_training_part_are_pointed_out(folder):
     )
 
 
-def test_forget_removes_the_runs_and_their_files(folder):
-    assert engine("forget", "drive").out == "Forgot drive and its 4 runs.\n"
+def test_forget_removes_the_runs_and_their_files_also_of_earlier_readings(finished, folder):
+    engine("run", finished / "drive.csv", "--split=0.4", "--detectors=zscore", *ONE_CELL)
+    assert engine("forget", "drive").out == "Forgot drive and its 5 runs.\n"
     assert column("run_id") == list((folder / "runs.duckdb.files").iterdir()) == []
 
 
@@ -233,6 +280,10 @@ def test_forget_removes_the_runs_and_their_files(folder):
         ("audit ffff", ["no run"]),
         ("forget other", ["no dataset"]),
         ("report --out r.pdf", [".html"]),
+        ("select --max-false-alarms 0", ["--max-false-alarms", "above 0"]),
+        ("run drive.csv --fit fleet --name f", ["at least 4 recordings", "is 1", "--fit pooled"]),
+        ("run --dataset other", ["no dataset", "drive"]),
+        ("run demo --runtimes c++", ["Unknown runtime", "onnx-int8"]),
         ("frobnicate", ["invalid choice"]),
     ],
 )

@@ -113,3 +113,37 @@ def test_the_thread_cap_reaches_the_session():
 def test_an_absent_provider_is_refused_rather_than_replaced():
     with pytest.raises(ValueError, match="has no AbsentProvider"):
         OnnxModel(sum_of_signals(), provider="AbsentProvider")
+
+
+@pytest.mark.parametrize("bad", [NAN, np.inf, -np.inf, None])
+def test_a_missing_value_holds_the_last_good_one_and_hides_no_later_row(bad):
+    scorer = Scorer(OnnxModel(sum_of_signals()), 2, smooth=2)
+    assert [scorer.step(row) for row in ([bad, 1], [2, 1], [bad, 3], [10, bad])] == [None, 3, 4, 9]
+
+
+def test_a_signal_that_stays_missing_has_no_score_until_it_is_back():
+    scorer = Scorer(OnnxModel(sum_of_signals()), 2, patience=[2, 9])
+    seen = [(scorer.step([value, 1]), scorer.missing) for value in (1, NAN, NAN, NAN, 5)]
+    assert seen == [(2, ()), (2, ()), (2, ()), (None, (0,)), (6, ())]
+
+
+@pytest.mark.parametrize("row", [7, [7], [1, 2, 3], np.ones((1, 2)), np.float32(7)])
+def test_a_row_of_the_wrong_length_is_an_error_and_changes_nothing(row):
+    scorer = Scorer(OnnxModel(sum_of_signals()), 2, smooth=2)
+    scorer.step([1, 2])
+    with pytest.raises(ValueError, match="a row takes 2 values"):
+        scorer.step(row)
+    assert scorer.step([2, 3]) == 4
+
+
+@given(st.lists(st.integers(-9, 9), max_size=20), st.integers(0, 4), st.integers(1, 5))
+def test_state_is_carried_over_chunks_and_starts_afresh_in_each_segment(values, settle, chunk):
+    def running_total(rows, state):
+        totals = state + rows[:, 0].cumsum()
+        return totals, totals[-1:]
+
+    scorer = Scorer(running_total, 1, chunk=chunk, settle=settle, state=np.float32([100]))
+    expected = [NAN if row < settle else 100 + sum(values[: row + 1]) for row in range(len(values))]
+    for _ in range(2):
+        np.testing.assert_equal(scorer.batch(column(*values)), expected)
+        np.testing.assert_equal(stream(scorer, column(*values)), expected)

@@ -3,20 +3,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.results.profiles import load_ecu
+from engine.results.results import Results
 from engine.selection.coverage import sweep
-from engine.selection.degradation import ladder_table
-from engine.selection.ecu import load_ecu, parse_bytes
+from engine.selection.degradation import ladder
 from engine.selection.pareto import Axis, pareto
-from engine.selection.question import Question, parse_delay, parse_tau
-from engine.selection.results import Results
+from engine.selection.quantities import parse_bytes, parse_delay, parse_tau
+from engine.selection.question import Question
 from store.errors import UserError
 from tests.handmade import HERE, make_store, run
 
 QUESTION = Question("fleet", HERE)
 
 
-def grid_of(tmp_path, runs, entities="a"):
-    return Results(make_store(tmp_path / "s", runs, entities)).grid()
+def matrix_of(tmp_path, runs, entities="a"):
+    return Results(make_store(tmp_path / "s", runs, entities)).answer({}).matrix
 
 
 @pytest.mark.parametrize(("axis", "sign"), [(Axis.THROUGHPUT, -1), (Axis.LATENCY, 1), (Axis.SIZE, 1)])
@@ -32,7 +33,7 @@ def test_the_front_is_exactly_what_nothing_else_beats(tmp_path, axis, sign):
         )
         for at, (cost, quality) in enumerate(values)
     ]
-    found = pareto(grid_of(tmp_path, runs), QUESTION, axis)
+    found = pareto(matrix_of(tmp_path, runs), QUESTION, axis)
     pairs = [(sign * point.cost, -point.quality) for point in found.points]
     unbeaten = [not any(o != own and o[0] <= own[0] and o[1] <= own[1] for o in pairs) for own in pairs]
     assert [point.on_front for point in found.points] == unbeaten
@@ -44,7 +45,7 @@ def test_a_sweep_falls_to_chance_where_the_last_configuration_gives_out(tmp_path
         run("lof", auc_pr=0.8, wps=2000, p99=5000),
         run("lof", auc_pr=0.4, wps=30_000, p99=100, scale=0.5),
     ]
-    curve = sweep(grid_of(tmp_path, runs), QUESTION)["lof"]
+    curve = sweep(matrix_of(tmp_path, runs), QUESTION)["lof"]
     assert [(reach.tau, reach.stream_auc_pr, reach.batch_auc_pr) for reach in curve] == [
         (100, 0.8, 0.8), (500, 0.4, 0.8), (1000, 0.4, 0.8), (10_000, 0.4, 0.4), (100_000, 0.1, 0.1),
     ]  # fmt: skip
@@ -58,7 +59,7 @@ def test_the_ladder_shows_rank_drift_and_the_kind_of_degradation(tmp_path):
         run("timesnet", auc_pr=0.6, wps=1000, **bottom),
         run("hbos", auc_pr=0.4, tier="cpu-ref"), run("hbos", auc_pr=0.39, **bottom), run("pca"),
     ]  # fmt: skip
-    lines = {line.name: line for line in ladder_table(grid_of(tmp_path, runs)).lines}
+    lines = {line.name: line for line in ladder(matrix_of(tmp_path, runs)).lines}
     assert {name: (line.rank_drift, *line.degradation) for name, line in lines.items()} == {
         "lof": (-2, "quality-drift"), "timesnet": (0, "overhead-limited"), "hbos": (0, "graceful"),
     }  # fmt: skip
@@ -67,7 +68,7 @@ def test_the_ladder_shows_rank_drift_and_the_kind_of_degradation(tmp_path):
 
 def test_ladder_rates_are_percentiles_over_entities(tmp_path):
     runs = [run("hbos", name, wps=100 * (at + 1), tier="cpu-1t") for at, name in enumerate("abcdefghijk")]
-    rung = ladder_table(grid_of(tmp_path, runs, "abcdefghijk")).lines[0].rungs["cpu-1t"]
+    rung = ladder(matrix_of(tmp_path, runs, "abcdefghijk")).lines[0].rungs["cpu-1t"]
     assert (rung.wps_p10, rung.wps, rung.wps_p90) == (200, 600, 1000)
 
 

@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 import duckdb
 import pytest
 
+from engine import Study
 from tests.commands import engine, write_drive
 from tests.handmade import make_store, run
 
@@ -72,9 +73,16 @@ def test_a_formula_stays_text_in_the_csv_and_exact_in_parquet(tmp_path, name):
 def test_a_report_replaces_only_an_earlier_report(tmp_path, name):
     store_named("fleet")
     assert [engine("report", "--out", name).status for _ in range(2)] == [0, 0]
-    (tmp_path / name).write_text("mine")
-    engine("report", "--out", name).refused("not an earlier report")
-    assert (tmp_path / name).read_text() == "mine"
+    for mine in ("mine", "run_id,latency_p99_us,board,my notes\n2cfd06d5,412,S32K344,three days of bench work\n"):
+        (tmp_path / name).write_text(mine)
+        engine("report", "--out", name).refused("not an earlier report")
+        assert (tmp_path / name).read_text() == mine
+
+
+def test_a_users_own_selection_of_the_results_is_not_replaced():
+    store_named("fleet")
+    Study().results().select("run_id, latency_p99_us").write_parquet("mine.parquet")
+    engine("report", "--out", "mine.parquet").refused("not an earlier report")
 
 
 def test_a_table_is_not_written_among_a_datasets_recordings(tmp_path):

@@ -13,12 +13,12 @@ import pytest
 from onnx import numpy_helper
 
 import engine
+from engine.backends._quantise import HEADROOM, quantise
 from engine.data.model import Part
 from engine.detectors.model import Skip
 from engine.detectors.registry import BUILT_IN
 from engine.detectors.spec import Runtime
 from engine.runtime import check
-from engine.runtime.quantise import HEADROOM, quantise
 from engine.runtime.scorer import OnnxModel
 from tests.engine.detectors.support import fit_model
 

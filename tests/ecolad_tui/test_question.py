@@ -11,13 +11,14 @@ from tests.ecolad_tui.driving import DATASET, ENTITIES, SMALL, WIDE, change, ope
 @pytest.fixture
 def timed(db):
     """Known timings: pca keeps the deadline up to 1,000 a second, and zscore up to 100,000."""
-    change(db, "UPDATE runs SET wps = 1e4, latency_p99_us = 1000, memory_bytes = 2e6 WHERE detector = 'pca'")
-    change(db, "UPDATE runs SET wps = 1e6, latency_p99_us = 10, memory_bytes = 1e3 WHERE detector = 'zscore'")
+    for detector, wps, p99, memory in (("pca", 1e4, 1000, 2e6), ("zscore", 1e6, 10, 1e3)):
+        figures = f"n_scored = {wps}, infer_s = 1, latency_p99_us = {p99}, memory_bytes = {memory}, noisy = false"
+        change(db, f"UPDATE costs SET {figures} WHERE cost_id IN (SELECT cost_id FROM runs WHERE detector = '{detector}')")
     return db
 
 
 async def test_the_answer_follows_tau_and_the_mode_as_they_are_typed(timed):
-    async with opened(timed, until="Best: pca") as user:
+    async with opened(timed, until="Best: pca", tau="500") as user:
         await user.sees("up to 2× slower")
         await user.type("t5k")
         await user.sees("Best: zscore", "◐ batch-only", "p99 1 ms misses the 200 µs deadline")
@@ -48,7 +49,7 @@ async def test_the_last_question_is_remembered_and_a_flag_overrides_it(timed):
 
 async def test_limits_and_an_ecu_reject_with_their_reason_and_projections_are_marked(timed, tmp_path):
     (tmp_path / "ecu.toml").write_text('name = "box [b]"\nslowdown = 10\n')
-    async with opened(timed) as user:
+    async with opened(timed, tau="500") as user:
         await user.press("l", "z", "enter")
         await user.sees("is not a size")
         await user.press("backspace", *"1MB", "enter")
@@ -60,7 +61,7 @@ async def test_limits_and_an_ecu_reject_with_their_reason_and_projections_are_ma
 @pytest.mark.parametrize("size", [SMALL, WIDE])
 async def test_every_screen_shows_the_results_and_names_as_typed(timed, size):
     (auc_pr,) = query(timed, "SELECT format('{:.3f}', avg(auc_pr)) FROM results WHERE detector = 'pca'")[0]
-    async with opened(timed, size) as user:
+    async with opened(timed, size, tau="500") as user:
         await user.sees(DATASET, auc_pr, "✔ feasible", "? help")
         await user.press("enter")
         await user.sees(f"pca s=0.25 on {ENTITIES[0]}", "▲", "alarm")
@@ -71,7 +72,7 @@ async def test_every_screen_shows_the_results_and_names_as_typed(timed, size):
         await user.click("Pareto")
         await user.sees("2 of 2 on the front", "chance", "τ", "zscore s=0.25", auc_pr)
         await user.press("right")
-        assert user.bench.views["pareto"].table.row.config.detector == "zscore"
+        assert user.main.views["pareto"].table.row.config.detector == "zscore"
         await user.press("v")
         await user.sees("against p99 latency", "1 ms")
         await user.press("3")
@@ -79,7 +80,7 @@ async def test_every_screen_shows_the_results_and_names_as_typed(timed, size):
         await user.press("4")
         await user.sees("pca on each tier", "cpu-1t", auc_pr, "100 ms")
         await user.press("5")
-        await user.sees("Missing: 12 runs", "4 ok", ENTITIES[0])
+        await user.sees("Missing: 6 runs", "4 ok", ENTITIES[0])
         await user.press("tab", "enter")
         await user.sees("baseline → scaled → repaired", f"on {ENTITIES[0]}")
         await user.press("c")
@@ -92,7 +93,7 @@ async def test_every_screen_shows_the_results_and_names_as_typed(timed, size):
 
 async def test_rows_are_sorted_filtered_compared_and_copied(timed):
     async with opened(timed) as user:
-        table = user.bench.views["select"].table
+        table = user.main.views["select"].table
         await user.click("false/h")
         await user.click(" headroom  ")
         assert [row.config.detector for row in table.rows] == ["zscore", "pca"]

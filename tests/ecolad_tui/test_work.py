@@ -25,7 +25,7 @@ async def test_an_empty_store_offers_the_demo_and_then_answers(tmp_path):
         await user.press("enter")
         await user.sees("Best: zscore", "synthetic data", patience_s=90)
         await user.press("q")
-        if user.bench.launcher.active:
+        if user.main.progress.active:
             await user.sees("An evaluation is running")
             await user.press("enter")
     assert not evaluating()
@@ -77,7 +77,7 @@ async def test_runs_of_another_kind_of_host_give_the_command_to_run_there(db):
     async with opened(db) as user:
         await user.press("r", "y")
         assert "'--host=Board, arm, 1 core' --threads=1 --run-missing" in user.app.clipboard
-        assert not user.bench.launcher.active
+        assert not user.main.progress.active
 
 
 async def test_an_unlabelled_recording_is_previewed_and_added_with_injected_faults(tmp_path):

@@ -3,7 +3,8 @@ from collections import defaultdict
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ecolad_tui.figure import Curve, Figure, Mark, Rule, Scale, draw
+from engine.display.figure import Curve, Figure, Mark, Rule, Scale
+from engine.display.plot import draw
 
 GREY = defaultdict(lambda: (128, 128, 128))
 
