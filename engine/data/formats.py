@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from engine.data.bus import frame_tables, text_logs
+from engine.data.bus import text_logs
 from engine.data.bus.database import Database
 from engine.data.bus.decode import decode
+from engine.data.bus.frame_layout import Layout, layout_of_table, layout_of_text
+from engine.data.bus.frame_tables import read_frames
 from engine.data.bus.frames import Frames
 from engine.data.bus.library_logs import TRC_SIGN, read_blf, read_trc
 from engine.data.bus.mdf import read_mdf
@@ -117,14 +119,14 @@ def _log_reader(path: Path, head: str) -> _LogReader | None:
     return None
 
 
-def _frame_table(path: Path, layout: frame_tables.Layout, options: ReadOptions) -> Samples:
-    samples = _decoded(path, partial(frame_tables.read_frames, layout, options), options)
+def _frame_table(path: Path, layout: Layout, options: ReadOptions) -> Samples:
+    samples = _decoded(path, partial(read_frames, layout, options), options)
     samples.used |= {"time", "time_unit"}
     return samples
 
 
 def _table_samples(table: Table, options: ReadOptions) -> Samples:
-    if layout := frame_tables.layout_of_table(table, options):
+    if layout := layout_of_table(table, options):
         return _frame_table(table.path, layout, options)
     return samples_of(table, options)
 
@@ -139,7 +141,7 @@ def _text_samples(text: Text, options: ReadOptions) -> Samples:
         return samples_of(read_haltech(text, options), options)
     if _DATABASE.search(head):
         raise UserError(f"{path} describes a bus, but holds no data.", "Give the log, and this as --dbc.")
-    if layout := frame_tables.layout_of_text(text, options):
+    if layout := layout_of_text(text, options):
         return _frame_table(path, layout, options)
     return samples_of(read_delimited(text, options), options)
 

@@ -80,13 +80,14 @@ class Log:
         return self.streams.setdefault(key, Stream(definitions[0], bus, frame_id))
 
     def take(self, frames: Frames) -> None:
-        self.frames += len(frames.ids)
-        self.skipped += frames.skipped
+        timed = np.flatnonzero(np.isfinite(frames.times))
+        self.frames += len(timed)
+        self.skipped += frames.skipped + len(frames.ids) - len(timed)
         self.origin = frames.origin
-        steps = np.abs(np.diff(frames.times))
+        steps = np.abs(np.diff(frames.times[timed]))
         self.tick = float(steps[steps > 0].min(initial=self.tick))
         keys = frames.buses << 32 | frames.ids
-        order, carrying = np.argsort(keys, kind="stable"), []
+        order, carrying = timed[np.argsort(keys[timed], kind="stable")], []
         for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(order) else ():
             bus, frame_id = divmod(int(keys[rows[0]]), 1 << 32)
             if carries := self.database.has_j1939 and is_j1939_transport(frame_id):

@@ -48,7 +48,8 @@ def blocks_of(path: Path) -> Iterator[str]:
     """Whole lines, with a line break before the first and after the last."""
     with open_text(path) as file:
         while block := file.read(_BLOCK):
-            yield "\n" + (block + file.readline()).replace("\t", " ").removesuffix("\n") + "\n"
+            lines = (block + file.readline()).replace("\t", " ").replace("\xa0", " ")
+            yield "\n" + lines.removesuffix("\n") + "\n"
 
 
 def _fields(pattern: re.Pattern[str], block: str) -> list[list[str]]:

@@ -31,7 +31,8 @@ MISSING = frozenset(
         "nil",
     )
 ) | {"<na>", "#n/a", "#na", "#nv", "\\n", "no data", "nodata", "#div/0!", "#value!", "#num!"}
-_BEHIND = re.compile(r"(\d[\d.,]*)-")
+# SAP and others write the minus last, and accountants write brackets.
+_NEGATIVE = re.compile(r"(\d[\d.,]*)-|\((\d[\d.,]*)\)")
 FLAGS = {
     **dict.fromkeys(("true", "yes", "on", "wahr", "ja", "vrai"), 1.0),
     **dict.fromkeys(("false", "no", "off", "falsch", "nein", "faux"), 0.0),
@@ -52,8 +53,8 @@ _TIDY = str.maketrans(
 def _pieces(text: str) -> tuple[str, str, str] | None:
     """The digits, the exponent and the unit of a number."""
     text = text.translate(_TIDY).removeprefix("'")
-    if behind := _BEHIND.fullmatch(text):
-        text = f"-{behind[1]}"
+    if negative := _NEGATIVE.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
     if spaced := _SPACED_THOUSANDS.match(text):
         text = re.sub(r"[ '’]", "", spaced[0]) + text[spaced.end() :]
     match = _NUMBER.fullmatch(text)
@@ -91,9 +92,9 @@ def read_numbers(
     faults: dict[int, str] = {}
     is_word = np.zeros(len(texts), dtype=np.bool_)
     unit: str | None = None
-    # SAP and others write the minus last. One whole number like that is more likely a slip.
-    behind = [text for text in texts if text.endswith("-") and _BEHIND.fullmatch(text)]
-    slip = behind[0] if len(behind) == 1 and behind[0][:-1].isdigit() else None
+    # A single whole number written like that is more likely a slip or a remark.
+    odd = [text for text in texts if text[-1:] in "-)" and _NEGATIVE.fullmatch(text)]
+    slip = odd[0] if len(odd) == 1 and odd[0].strip("(-)").isdigit() else None
     for index, text in enumerate(texts):
         if (lower := text.lower()) in vocabulary:
             values[index] = vocabulary[lower]

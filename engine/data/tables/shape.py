@@ -70,8 +70,10 @@ def is_aside(line: str, row: Cells, shape: Shape) -> bool:
     if is_comment(line) or cells == shape.units or _rejoined(cells, shape) == shape.headings:
         return True
     filled = _filled(cells)
+    if shape.listing:
+        return not any(map(str.isalnum, line))
     stands_out = len(cells) < shape.width or (len(filled) == 1 and bool(cells[0]) and shape.width > 2)
-    return not shape.listing and stands_out and bool(filled) and not any(map(_is_value, filled))
+    return stands_out and bool(filled) and not any(map(_is_value, filled))
 
 
 def _rejoined(names: Cells, shape: Shape) -> Cells:
