@@ -34,7 +34,7 @@ class Selection:
             return bool(
                 clock_stem(f"{signal.name} [{signal.unit}]")
                 or signal.name in ("t", "ts")
-                or is_named(signal, options.time or "")
+                or (options.time and is_named(signal, options.time))
                 or is_label(signal, options.label)
             )
 

@@ -28,8 +28,9 @@ def _is_long_enough(stream: Stream) -> bool:
 
 def _check_database(samples: Samples, log: Log, streams: list[Stream], options: ReadOptions) -> None:
     if not log.frames:
+        unread = f": all {log.skipped:,} entries are damaged or of other kinds" if log.skipped else ""
         raise UserError(
-            f"{samples.path} holds no CAN data frames.", "Give a candump, ASC, BLF, TRC or MDF4 log."
+            f"{samples.path} holds no CAN data frames{unread}.", "Give a candump, ASC, BLF, TRC or MDF4 log."
         )
     if not options.dbc:
         raise UserError(f"{samples.path} is a CAN log, which needs a DBC to be decoded.", "Add --dbc FILE.")

@@ -90,7 +90,10 @@ def _rejoined(names: Cells, shape: Shape) -> Cells:
 
 
 def _separator(lines: Sequence[str]) -> str:
-    """The one that makes the largest share of cells into values; a tie goes to the rarer character."""
+    """The one that makes the largest share of cells into values; a tie goes to the rarer character.
+
+    csv.Sniffer and CleverCSV both fail on padded or ragged rows, and on dates with decimal commas.
+    """
 
     def merit(separator: str) -> float:
         rows = [split(line, separator) for line in lines]
