@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.data.bus.dbc_repair import salvage
+from engine.data.bus.dbc_repair import lacks_a_multiplexer, salvage
 from engine.data.bus.frames import EXTENDED, ID_MASK
 from engine.data.bus.j1939 import PRIORITY, is_proprietary, pgn_of
 from engine.data.files import open_text
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from cantools.database.can import Message
 
 _SIGNS = {"<AUTOSAR": "arxml", "<NetworkDefinition": "kcd", "FormatVersion=": "sym"}
+# Without a statement after it, cantools passes over an unfinished last one in silence.
+_ENDS = {"dbc": "\nBS_:\n"}
 # What a J1939 DBC gives as the sender of a message that anyone may send.
 _ANY_SENDER = 0xFE
 
@@ -40,7 +42,9 @@ def _parse(text: str, kind: str) -> "Parsed":
 
     logging.getLogger("cantools").setLevel(logging.ERROR)
     # Real files often have overlapping signals, which a strict reading refuses.
-    database = cantools.database.load_string(text, kind, strict=False, sort_signals=None)
+    database = cantools.database.load_string(
+        text + _ENDS.get(kind, ""), kind, strict=False, sort_signals=None
+    )
     assert isinstance(database, cantools.database.Database)
     return database
 
@@ -69,7 +73,10 @@ def _read(path: Path, text: str) -> tuple[list[Definition], str]:
 
     kind = next((kind for sign, kind in _SIGNS.items() if sign in text[:4096]), "dbc")
     try:
-        return _definitions(path, _parse(text, kind)), ""
+        database = _parse(text, kind)
+        if kind != "dbc" or not lacks_a_multiplexer(text, database):
+            return _definitions(path, database), ""
+        flaw = "its signals lack their multiplexer"
     except UnsupportedDatabaseFormatError as error:
         flaw = " ".join(str(error).split())[:200]
     saved = salvage(text if kind == "dbc" else "", attempt)

@@ -22,12 +22,22 @@ _SHARED = re.compile(rf'BA_DEF_(?:DEF_)?\s+(?:\w+\s+)?{_ATTRIBUTES}|BA_\s+"Proto
 _DETAIL = re.compile(
     rf"(VAL_|SIG_VALTYPE_|SG_MUL_VAL_|BA_\s+{_ATTRIBUTES}\s+(?:BO|SG)_)\s+(\d+)\s+(.*)", re.DOTALL
 )
-_NUMBER = r"(?<![\d.])(?=\.\d)"
+_BARE_POINT = re.compile(r"(?<![\d.])(?=\.\d)")
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A statement as cantools is given it. `subject` is the signal that it defines or describes."""
+
+    line: int
+    subject: str
+    text: str
+    is_multiplexed: bool = False
 
 
 @dataclass
 class _Message:
-    """`signals` and `details` hold line numbers, the signals' names and the statements."""
+    """`signals` holds each one's line number, name and statement."""
 
     line: int
     frame_id: int
@@ -42,6 +52,14 @@ class Salvage:
 
     databases: list["Database"] = field(default_factory=list)
     lost: list[int] = field(default_factory=list)
+
+
+def lacks_a_multiplexer(text: str, database: "Database") -> bool:
+    """cantools takes a multiplexed signal for an ordinary one if it finds nothing that selects it."""
+    marked = re.findall(r"^[ \t]*SG_\s+\S+\s+m\d+\s*:", text, re.MULTILINE)
+    return len(marked) > sum(
+        bool(one.multiplexer_ids) for message in database.messages for one in message.signals
+    )
 
 
 def _statements(text: str) -> list[tuple[int, str]]:
@@ -79,6 +97,25 @@ class _Names:
         return database
 
 
+def _signal_parts(message: _Message, names: _Names) -> list[_Part]:
+    parts = []
+    for line, name, statement in message.signals:
+        found = _SIGNAL.match(statement)
+        role, layout = (found[2], _BARE_POINT.sub("0", found[3])) if found else ("", "")
+        written = f" SG_ {names.legal(name)} {'M' if role == 'm' else role} :{layout} Node\n"
+        parts.append(_Part(line, name, written, bool(re.fullmatch(r"m\d+", role))))
+    return parts
+
+
+def _detail_part(line: int, keyword: str, rest: str, frame_id: int, names: _Names) -> _Part:
+    named = 2 if keyword == "SG_MUL_VAL_" else 0 if keyword.endswith("BO_") else 1
+    *subjects, tail = re.split(r"\s+|(?=:)", rest, maxsplit=named) if named else [rest]
+    if keyword == "SIG_VALTYPE_" and ":" not in tail:
+        tail = f": {tail}"
+    written = _ended(" ".join([keyword, str(frame_id), *map(names.legal, subjects), tail]))
+    return _Part(line, subjects[0] if subjects else "", f"{written}\n")
+
+
 def _salvage_message(
     message: _Message, details: Sequence[tuple[int, str, str]], shared: str, parse: Parse, found: Salvage
 ) -> None:
@@ -86,55 +123,34 @@ def _salvage_message(
     # Some tools leave the flag off a 29-bit id.
     frame_id = message.frame_id | (EXTENDED if message.frame_id > LARGEST_STANDARD_ID else 0)
     head = f"{shared}\nBO_ {frame_id} {names.legal(message.name)}: {message.length} Node\n"
-    signals: dict[int, tuple[str, str, str]] = {}
-    for line, name, statement in message.signals:
-        parts = _SIGNAL.match(statement)
-        role = "M" if parts and parts[2] == "m" else parts[2] if parts else ""
-        layout = re.sub(_NUMBER, "0", parts[3]) if parts else ""
-        signals[line] = name, role, f" SG_ {names.legal(name)} {role} :{layout} Node\n"
-    defined = {name for name, _, _ in signals.values()}
-    extras: dict[int, tuple[str, str]] = {}
-    for line, keyword, rest in details:
-        named = 2 if keyword == "SG_MUL_VAL_" else 0 if keyword.endswith("BO_") else 1
-        parts_of = re.split(r"\s+|(?=:)", rest, maxsplit=named) if named else [rest]
-        subject = parts_of[0] if named else ""
-        if subject and subject not in defined:
-            found.lost.append(line)
-            continue
-        written = " ".join([*map(names.legal, parts_of[:-1]), parts_of[-1]])
-        if keyword == "SIG_VALTYPE_" and ":" not in written:
-            written = written.replace(" ", " : ", 1)
-        extras[line] = subject, _ended(f"{keyword} {frame_id} {written}") + "\n"
 
-    def parsed(signal_lines: Sequence[int], extra_lines: Sequence[int]) -> "Database | None":
-        body = [signals[line][2] for line in signal_lines] + [extras[line][1] for line in extra_lines]
-        return parse(head + "".join(body))
+    def about(signals: list[_Part], extras: list[_Part]) -> list[_Part]:
+        known = {"", *(signal.subject for signal in signals)}
+        return [extra for extra in extras if extra.subject in known]
 
-    if (database := parsed(list(signals), list(extras))) is None:
-        good = [line for line in signals if parsed([line], [])]
-        usable = [line for line in extras if parsed(good, [line])]
-        found.lost += sorted((signals.keys() - good) | (extras.keys() - usable))
-        # Without its type or its multiplexer, a signal would be decoded wrongly.
-        doubtful = {
-            name
-            for line, (name, text) in extras.items()
-            if line not in usable and text.startswith(("SIG", "SG"))
-        }
-        unswitched = any(
-            re.match(r"SG_\s+\S+\s+\w*M\b", text) and (line not in good or name in doubtful)
-            for line, name, text in message.signals
-        )
-        good = [
-            line
-            for line in good
-            if signals[line][0] not in doubtful and not (unswitched and signals[line][1])
-        ]
-        kept = {"", *(signals[line][0] for line in good)}
-        database = parsed(good, [line for line in usable if extras[line][0] in kept])
+    def parsed(signals: list[_Part], extras: list[_Part]) -> "Database | None":
+        return parse(head + "".join(part.text for part in (*signals, *about(signals, extras))))
+
+    signals = _signal_parts(message, names)
+    extras = [_detail_part(*detail, frame_id, names) for detail in details]
+    lines = {part.line for part in (*signals, *extras)}
+    if (database := parsed(signals, extras)) is None:
+        signals = [signal for signal in signals if parsed([signal], [])]
+        flawed = [extra for extra in about(signals, extras) if not parsed(signals, [extra])]
+        # Without its type or its multiplexer's values, a signal would be decoded wrongly.
+        doubtful = {extra.subject for extra in flawed if extra.text.startswith(("SIG_", "SG_"))}
+        signals = [signal for signal in signals if signal.subject not in doubtful]
+        database = parsed(signals, extras := [extra for extra in extras if extra not in flawed])
+    if database and database.messages:
+        pairs = zip(signals, database.messages[0].signals, strict=True)
+        selected = [part for part, signal in pairs if signal.multiplexer_ids or not part.is_multiplexed]
+        if len(selected) < len(signals):
+            database = parsed(signals := selected, extras)
     if database is None:
         found.lost.append(message.line)
-    else:
-        found.databases.append(names.restore(database))
+        return
+    found.lost += lines - {part.line for part in (*signals, *about(signals, extras))}
+    found.databases.append(names.restore(database))
 
 
 def salvage(text: str, parse: Parse) -> Salvage:

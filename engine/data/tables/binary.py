@@ -86,7 +86,10 @@ def _for_duckdb(path: Path) -> Iterator[str]:
         yield glob.escape(str(path))
 
 
-def _expression(place: int, kind: str) -> str:
+def _expression(place: int, name: str, kind: str) -> str:
+    # Older writers store any text as bytes.
+    if kind == "BLOB" and re.search("(?i)data|payload|bytes", name):
+        return f"coalesce(hex(#{place}), '')"
     if _DATED.fullmatch(kind):
         return f"coalesce(epoch_us(#{place}) / 1e6, 'nan'::DOUBLE)"
     if _NUMERIC.fullmatch(kind):
@@ -105,7 +108,9 @@ def read_parquet(path: Path, options: ReadOptions) -> Table:
                 "SELECT num_rows FROM parquet_file_metadata(?)", [name]
             ).fetchall()
             places = Selection(path, signals, options).columns(rows)
-            chosen = ", ".join(f"{_expression(at + 1, kinds[at])} AS e{at}" for at in places)
+            chosen = ", ".join(
+                f"{_expression(at + 1, signals[at].name, kinds[at])} AS e{at}" for at in places
+            )
             arrays = map(np.asarray, relation.project(chosen).fetchnumpy().values())
         except duckdb.OutOfMemoryException as error:
             raise MemoryError from error

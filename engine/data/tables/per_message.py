@@ -29,7 +29,7 @@ def find_message_column(timeline: Timeline, columns: list[Column], options: Read
         turns = np.count_nonzero(np.diff(places))
         if not 2 <= len(ids) <= len(places) / 4 or turns < 0.25 * len(places):
             continue
-        if column.name.lower() not in ("id", "message", "msg"):
+        if column.name.lower() != "id":
             return column
         # Under so plain a heading, ids that fill the same columns may be vehicles, or a rolling counter.
         alike = all(one.filled.all() for one in columns if not is_label(one.signal, options.label))

@@ -219,7 +219,12 @@ def listing_shape(lines: Sequence[str], is_heading: Callable[[Cells], bool]) -> 
         and not any(map(_is_value, names))
     ]
     if not headings:
-        return None
+        names = [line.strip() for line in lines]
+        if len(names) < 2 or any(_is_value(name) or re.search(r"[,;\t|]|\d ", name) for name in names):
+            return None
+        # A class's name per line. The first is a heading unless it comes again.
+        headed = names[0] not in names[1:]
+        return Shape(",", int(headed), 1, names[:1] if headed else [], [], ".")
     # A title may use the heading's words, but has fewer cells, or is parted only by spaces.
     at, separator, names = max(headings, key=lambda one: (one[1] != SPACES, len(_filled(one[2]))))
     rows = [split(line, separator) for line in lines[at + 1 :] if line.strip()]

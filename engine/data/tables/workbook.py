@@ -23,13 +23,13 @@ def read_sheet(path: Path) -> Text:
     try:
         with open_binary(path) as file, CalamineWorkbook.from_filelike(file) as book:
             names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-            sheets = sorted(map(book.get_sheet_by_name, names), key=lambda sheet: -sheet.height)
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except CalamineError as error:
         raise UserError(
             f"{path} is an archive, or a workbook that is damaged or locked.",
             "Unpack it, or save the sheet again.",
         ) from error
-    if not (sheets := [sheet for sheet in sheets if sheet.height]):
+    if not (sheets := sorted((sheet for sheet in sheets if sheet.height), key=lambda sheet: -sheet.height)):
         raise UserError(f"{path} is empty.", "Copy or export it again.")
     largest, *others = sheets
     if others and others[0].height >= max(_LONG_SHEET, _RIVAL_SHARE * largest.height):

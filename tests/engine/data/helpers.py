@@ -18,6 +18,15 @@ BO_ 512 Cells: 2 ECU
  SG_ B m1 : 8|8@1- (1,0) [0|0] "" ECU
 VAL_ 256 Speed 254 "SNA" ;
 """
+J1939 = """VERSION ""
+BO_ 2364540158 EEC1: 8 ECU
+ SG_ Rpm : 24|16@1+ (0.125,0) [0|8031.875] "rpm" ECU
+BO_ 2348875518 TSC1: 8 ECU
+ SG_ Limit : 0|8@1+ (1,0) [0|250] "%" ECU
+BA_DEF_ "ProtocolType" STRING ;
+BA_DEF_DEF_ "ProtocolType" "";
+BA_ "ProtocolType" "J1939";
+"""
 
 
 def source(path, **options):
@@ -70,3 +79,8 @@ def write(folder, text, name="drive.csv", encoding="utf-8"):
 def table(folder, name="drive.csv", **columns):
     lines = [columns, *zip(*columns.values(), strict=True)]
     return write(folder, "".join(",".join(map(str, line)) + "\n" for line in lines), name)
+
+
+def dump(folder, *frames, dbc=DBC):
+    lines = "".join(f"({time:.6f}) {frame if ' ' in frame else f'can0 {frame}'}\n" for time, frame in frames)
+    return write(folder, lines, "drive.log"), [write(folder, dbc, "car.dbc", "cp1252")]

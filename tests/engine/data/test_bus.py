@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from engine.data.bus import library_logs, text_logs
 from engine.data.bus.frames import EXTENDED
 from engine.data.bus.signals import physical_values, raw_values
-from tests.engine.data.helpers import DBC, column, entity, names, refusal, said, write
+from tests.engine.data.helpers import DBC, J1939, column, dump, entity, names, refusal, said, write
 
 READERS = {
     "log": text_logs.read_candump,
@@ -22,20 +22,6 @@ READERS = {
     "trc": library_logs.read_trc,
     "blf": library_logs.read_blf,
 }
-J1939 = """VERSION ""
-BO_ 2364540158 EEC1: 8 ECU
- SG_ Rpm : 24|16@1+ (0.125,0) [0|8031.875] "rpm" ECU
-BO_ 2348875518 TSC1: 8 ECU
- SG_ Limit : 0|8@1+ (1,0) [0|250] "%" ECU
-BA_DEF_ "ProtocolType" STRING ;
-BA_DEF_DEF_ "ProtocolType" "";
-BA_ "ProtocolType" "J1939";
-"""
-
-
-def dump(folder, *frames, dbc=DBC):
-    lines = "".join(f"({time:.6f}) {frame if ' ' in frame else f'can0 {frame}'}\n" for time, frame in frames)
-    return write(folder, lines, "drive.log"), [write(folder, dbc, "car.dbc", "cp1252")]
 
 
 def frames_of(reader, path):
