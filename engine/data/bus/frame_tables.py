@@ -1,6 +1,6 @@
 """Raw CAN frames in a table, as SavvyCAN, CANedge, cabana, python-can and others write them."""
 
-import base64
+import binascii
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -58,7 +58,7 @@ def _payload_reader(layout: Layout, sample: Sequence[Cells]) -> Callable[[Cells,
     """A function of a row and its length. Bytes are hex, unless none has a letter and their widths vary."""
     first, stop = layout.data[0], layout.data[-1] + 1
     if layout.keys == PYTHON_CAN:
-        return lambda row, _: base64.b64decode(row[first])
+        return lambda row, _: binascii.a2b_base64(row[first])
     # SavvyCAN's eight headings stand over all 64 bytes of a CAN FD frame, and others' one over all eight.
     spills = not any(layout.headings[stop:]) and bool({"length", "dlc"} & layout.places.keys())
     apart = len(layout.data) > 1 or 2 * sum(spills and any(row[stop:]) for row in sample) > len(sample)
@@ -78,10 +78,10 @@ def _payload_reader(layout: Layout, sample: Sequence[Cells]) -> Callable[[Cells,
     return lambda row, size: bytes(int(cell, 16 if lettered else 10) for cell in cells(row, size) if cell)
 
 
-def _frame_reader(
+def _describer(
     layout: Layout, sample: Sequence[Cells], database: Database
-) -> Callable[[Cells], tuple[int, int, bytes]]:
-    """A function that gives a row's bus, id and payload. The id is −1 for a remote or error frame."""
+) -> Callable[[Cells], tuple[int, int, int]]:
+    """A function that gives a row's bus, id and length. The id is −1 for a remote or error frame."""
     places, base = layout.places, _id_base(layout, sample, database)
     roles = [role for role in ("id", "bus", "extended", "remote", "error", "length", "dlc") if role in places]
     # A column headed `channel` counts from 1. One headed `bus` counts from 0, as do names such as can0.
@@ -102,13 +102,7 @@ def _frame_reader(
 
     # The id comes twice, since for a single place this would give no tuple.
     describing = itemgetter(*(places[role] for role in roles), places["id"])
-    payload_of = _payload_reader(layout, sample)
-
-    def frame_of(row: Cells) -> tuple[int, int, bytes]:
-        bus, frame_id, size = described(describing(row))
-        return bus, frame_id, payload_of(row, size)[:size]
-
-    return frame_of
+    return lambda row: described(describing(row))
 
 
 def _number(text: str) -> float:
@@ -140,7 +134,10 @@ class _Times:
                 seconds = past_midnight(seconds % DAY_S if self._last else seconds, self._last)
             self._last = float(np.nanmax(seconds))
             return seconds
-        counts = np.fromiter(map(_number, texts), np.float64, len(texts))
+        try:
+            counts = np.fromiter(map(float, texts), np.float64, len(texts))
+        except ValueError:
+            counts = np.fromiter(map(_number, texts), np.float64, len(texts))
         if self._clock is None:
             numbers = Column(self._signal, counts, column.lines).take(np.isfinite(counts))
             self._clock = self._counting(numbers if len(numbers.cells) else column, texts[len(texts) // 2])
@@ -166,17 +163,24 @@ def read_frames(layout: Layout, options: ReadOptions, database: Database) -> Ite
     rows, clock, time = layout.rows(), _Times(layout, options), layout.places["time"]
     sample = list(islice(rows, BATCH))
     whole = [row for row in sample if len(row) > max(*layout.places.values(), layout.data[0])]
-    frame_of = _frame_reader(layout, whole, database)
-    numbered = enumerate(chain(sample, rows), layout.first_line)
-    while batch := list(islice(numbered, BATCH)):
-        found = []
-        for line, row in batch:
+    describe, payload_of = _describer(layout, whole, database), _payload_reader(layout, whole)
+    numbered, line = enumerate(chain(sample, rows), layout.first_line), layout.first_line - 1
+    while True:
+        # No row is kept: the garbage collector would spend more time on them than reading does.
+        texts, lines, buses, ids, payloads, before = [], [], [], [], [], line
+        for line, row in islice(numbered, BATCH):
             try:
-                if (frame := frame_of(row))[1] >= 0:
-                    found.append((row[time], line, *frame))
+                bus, frame_id, size = describe(row)
+                text, payload = row[time], payload_of(row, size)[:size]
             except (ValueError, IndexError):
                 continue
-        if found:
-            texts, lines, buses, ids, payloads = zip(*found, strict=True)
-            times = clock.read(texts, lines)
-            yield frames_of(times, buses, ids, payloads, len(batch) - len(found), clock.origin)
+            if frame_id >= 0:
+                texts.append(text)
+                lines.append(line)
+                buses.append(bus)
+                ids.append(frame_id)
+                payloads.append(payload)
+        if line == before:
+            return
+        times = clock.read(texts, lines) if texts else []
+        yield frames_of(times, buses, ids, payloads, line - before - len(ids), clock.origin)
