@@ -182,5 +182,5 @@ def read_frames(layout: Layout, options: ReadOptions, database: Database) -> Ite
                 payloads.append(payload)
         if line == before:
             return
-        times = clock.read(texts, lines) if texts else []
+        times = clock.read(texts, lines) if texts else np.zeros(0)
         yield frames_of(times, buses, ids, payloads, line - before - len(ids), clock.origin)
