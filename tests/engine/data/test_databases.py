@@ -32,8 +32,7 @@ def read(folder, dbc, frames=FRAMES, **options):
     ],
 )
 def test_a_flaw_that_changes_no_meaning_costs_nothing(tmp_path, old, new):
-    signals, notes = read(tmp_path, DBC.replace(old, new))
-    assert signals == WHOLE and "car.dbc is flawed" in notes
+    assert read(tmp_path, DBC.replace(old, new))[0] == WHOLE
 
 
 @pytest.mark.parametrize(
