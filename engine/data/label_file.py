@@ -98,6 +98,7 @@ def _number_readings(table: Table, start: Column, end: Column, recording: Record
         )
     except UserError as error:
         raise UserError(error.problem, "Write plain numbers such as 1234.5.") from error
+    numbers = numbers.astype(np.float64)
     if not np.isfinite(numbers).all():
         raise _not_a_time(table, start, end, ~np.isfinite(numbers))
     unit, times, clock = time_unit(start.signal), recording.times, recording.clock or Clock()

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 
 from engine.data.align import Recording, align, natural_rate
 from engine.data.bad_files import BadFiles
@@ -37,14 +38,16 @@ def _leave_misfits_out(group: Sequence[Samples], bad: BadFiles) -> list[Samples]
         for signal in (channel.signal for channel in samples.channels):
             units[signal.name][signal.unit] += 1
             example.setdefault((signal.name, signal.unit), samples.path)
-    typical = max(
-        group,
-        key=lambda one: (
-            sum(units[channel.signal.name].total() for channel in one.channels) / len(one.channels)
-        ),
-    )
+
+    def commonness(samples: Samples) -> float:
+        return fmean(units[channel.signal.name].total() for channel in samples.channels)
+
+    typical = max(group, key=commonness)
     names = {channel.signal.name for channel in typical.channels}
-    group = [samples for samples in group if _overlaps(samples, typical, names, bad)]
+    for samples in group:
+        if names.isdisjoint(channel.signal.name for channel in samples.channels):
+            bad.errors[samples.path] = _nothing_in_common(samples, typical)
+    group = [samples for samples in group if samples.path not in bad]
     shared = names.intersection(*({channel.signal.name for channel in one.channels} for one in group))
     for samples in group:
         for signal in (channel.signal for channel in samples.channels if channel.signal.name in shared):
@@ -57,12 +60,6 @@ def _leave_misfits_out(group: Sequence[Samples], bad: BadFiles) -> list[Samples]
                     f"or if only the spelling differs, --unit '{signal.name}={usual}'.",
                 )
     return [samples for samples in group if samples.path not in bad]
-
-
-def _overlaps(samples: Samples, typical: Samples, names: set[str], bad: BadFiles) -> bool:
-    if names.isdisjoint(channel.signal.name for channel in samples.channels):
-        bad.errors[samples.path] = _nothing_in_common(samples, typical)
-    return samples.path not in bad
 
 
 def _nothing_in_common(samples: Samples, other: Samples) -> UserError:
@@ -152,7 +149,9 @@ def read_recordings(
     for members in [list(read)] if together else [[*files.train, files.test] for files in entities]:
         group, rate = [read.pop(path) for path in members if path not in bad], options.rate
         if len(group) > 1:
-            _share_signals(group := _leave_misfits_out(group, bad))
+            group = _leave_misfits_out(group, bad)
+        if len(group) > 1:
+            _share_signals(group)
             rate = rate or max(filter(None, (natural_rate(one.channels) for one in group)), default=None)
         while group:
             with bad.watching((samples := group.pop()).path):

@@ -67,9 +67,9 @@ class Samples:
     def add(self, signal: Signal, values: NDArray[np.generic], times: Seconds | None) -> None:
         """The one place where values become float32."""
         with np.errstate(over="ignore", invalid="ignore"):
-            narrow = values.astype(np.float32)
+            narrow = np.ascontiguousarray(values, np.float32)
         if (infinite := np.isinf(narrow)).any():
-            narrow[infinite] = np.nan
+            narrow = np.where(infinite, np.float32(np.nan), narrow)
             self.notes.append(
                 f"{signal.name}: values that are infinite or too large for float32 count as missing "
                 f"({infinite.sum():,})."

@@ -118,17 +118,17 @@ class Database:
             self.notes += [note] if note else []
         self._by_id: dict[int, list[Definition]] = defaultdict(list)
         self._by_pgn: dict[int, list[Definition]] = defaultdict(list)
-        self._found: dict[int, list[Definition]] = {}
+        self._found: dict[tuple[int, bool], list[Definition]] = {}
         for definition in self.definitions:
             self._by_id[definition.frame_id].append(definition)
-            if definition.j1939:
+            if definition.message.is_extended_frame:
                 self._by_pgn[pgn_of(definition.frame_id)].append(definition)
         self.ids = {one.message.name: one.frame_id for one in reversed(self.definitions)}
-        self.has_j1939 = bool(self._by_pgn)
+        self.has_extended = bool(self._by_pgn)
 
-    def _by_group(self, frame_id: int) -> list[Definition]:
+    def _by_group(self, frame_id: int, is_j1939: bool) -> list[Definition]:
         """J1939 matches by parameter group, and where several messages have it, by their addresses."""
-        group = self._by_pgn.get(pgn_of(frame_id), [])
+        group = [one for one in self._by_pgn.get(pgn_of(frame_id), []) if one.j1939 or is_j1939]
         if same := [one for one in group if one.frame_id & ~PRIORITY == frame_id & ~PRIORITY]:
             return same
         for sender in (frame_id & 0xFF, _ANY_SENDER):
@@ -137,14 +137,17 @@ class Database:
         # Each sender has its own meaning for a proprietary group.
         return [] if is_proprietary(frame_id) and len(_distinct(group)) > 1 else group[:1]
 
-    def find(self, frame_id: int) -> list[Definition]:
-        """No definition, one, or several that contradict each other."""
-        if frame_id not in self._found:
-            exact = self._by_id.get(frame_id, [])
-            self._found[frame_id] = _distinct(
-                exact or (self._by_group(frame_id) if frame_id & EXTENDED else [])
-            )
-        return self._found[frame_id]
+    def find(self, frame_id: int, is_j1939: bool = False) -> list[Definition]:
+        """No definition, one, or several that contradict each other.
+
+        What came by J1939's transport protocol `is_j1939`, whether or not the DBC says so.
+        """
+        if (key := (frame_id, is_j1939)) not in self._found:
+            found = self._by_id.get(frame_id, [])
+            if not found and frame_id & EXTENDED:
+                found = self._by_group(frame_id, is_j1939)
+            self._found[key] = _distinct(found)
+        return self._found[key]
 
     def knows(self, frame_id: int) -> bool:
         return frame_id >= 0 and bool(self.find(frame_id))

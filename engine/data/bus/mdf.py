@@ -169,5 +169,5 @@ def read_mdf(path: Path, options: ReadOptions) -> Samples:
             settings: dict[str, Any] = {"process_bus_logging": False}
             with MDF(source, **settings) as mdf:
                 return _read(path, mdf, options)
-        except (MdfException, struct.error, ValueError, IndexError, KeyError) as error:
+        except (MdfException, struct.error, ValueError, LookupError, TypeError, OverflowError) as error:
             raise _damaged(path) from error

@@ -28,9 +28,9 @@ def _scaled(conversion: Any, codes: NDArray[Any]) -> NDArray[np.float64]:
 def physical(channel: Any) -> tuple[NDArray[Any], int]:
     """For a channel of raw samples: its values, and how many are NaN for meaning "not available"."""
     raw, conversion = channel.samples, channel.conversion
-    if conversion is None or raw.ndim != 1 or raw.dtype.kind not in "biuf":
+    if conversion is None or raw.ndim != 1 or raw.dtype.names:
         return raw, 0
-    if not _is_table(conversion):
+    if not _is_table(conversion) or raw.dtype.kind not in "biuf":
         return conversion.convert(raw, ignore_value2text_conversions=True), 0
     codes, places = np.unique(raw, return_inverse=True)
     meanings = conversion.convert(codes, as_object=True).tolist()

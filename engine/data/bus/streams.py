@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.bus.database import Database, Definition
-from engine.data.bus.frames import ID_MASK, Bytes, Frames, stacked
+from engine.data.bus.frames import EXTENDED, ID_MASK, Bytes, Frames, stacked
 from engine.data.bus.j1939 import PRIORITY
 from engine.data.bus.signals import claimed
 from engine.data.bus.transport import Reassembled, is_j1939_transport, iso_messages, j1939_messages
@@ -62,7 +62,7 @@ class Log:
 
     def __init__(self, database: Database) -> None:
         self.database = database
-        self.streams: dict[tuple[int, int], Stream] = {}
+        self.streams: dict[tuple[Definition, int, int], Stream] = {}
         self.unknown: Counter[int] = Counter()
         self.notes: list[str] = []
         self.frames = self.skipped = 0
@@ -70,13 +70,11 @@ class Log:
         self.tick = np.inf
         self._transport: list[tuple[float, int, int, bytes]] = []
 
-    def _stream(self, bus: int, frame_id: int) -> Stream | None:
-        if not (definitions := self.database.find(frame_id)):
+    def _stream(self, bus: int, frame_id: int, transported: bool = False) -> Stream | None:
+        if not (definitions := self.database.find(frame_id, transported)):
             return None
         # A J1939 sender may change a message's priority.
-        key = bus, frame_id & ~PRIORITY if definitions[0].j1939 else frame_id
-        if key in self.streams and self.streams[key].definition is not definitions[0]:
-            key = bus, ~frame_id
+        key = definitions[0], bus, frame_id & ~PRIORITY if frame_id & EXTENDED else frame_id
         return self.streams.setdefault(key, Stream(definitions[0], bus, frame_id))
 
     def take(self, frames: Frames) -> None:
@@ -90,7 +88,7 @@ class Log:
         order, carrying = timed[np.argsort(keys[timed], kind="stable")], []
         for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(order) else ():
             bus, frame_id = divmod(int(keys[rows[0]]), 1 << 32)
-            if carries := self.database.has_j1939 and is_j1939_transport(frame_id):
+            if carries := self.database.has_extended and is_j1939_transport(frame_id):
                 carrying += rows.tolist()
             if stream := self._stream(bus, frame_id):
                 stream.add(frames.times[rows], frames.lengths[rows], frames.data[rows])
@@ -110,7 +108,7 @@ class Log:
         messages, begun = j1939_messages(self._transport)
         self._transport, undefined = [], 0
         for (bus, frame_id), found in messages.items():
-            if stream := self._stream(bus, frame_id):
+            if stream := self._stream(bus, frame_id, transported=True):
                 stream.reassembled = True
                 stream.add_whole(found)
             else:

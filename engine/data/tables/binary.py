@@ -44,7 +44,9 @@ def _column(signal: Signal, cells: NDArray[Any], lines: NDArray[np.int64]) -> Co
     if cells.dtype.kind == "m":
         return Column(Signal(signal.name, "s"), cells / np.timedelta64(1, "s"), lines)
     if cells.dtype.kind in "biuf" and cells.ndim == 1:
-        return Column(signal, cells.astype(np.float64, copy=False), lines)
+        return Column(
+            signal, cells if cells.dtype == np.float32 else cells.astype(np.float64, copy=False), lines
+        )
     if cells.dtype.kind == "S":
         cells = np.strings.decode(cells, errors="replace")
     return Column(signal, np.array(list(map(_text, cells)), dtype=object), lines)
@@ -92,6 +94,8 @@ def _expression(place: int, name: str, kind: str) -> str:
         return f"coalesce(hex(#{place}), '')"
     if _DATED.fullmatch(kind):
         return f"coalesce(epoch_us(#{place}) / 1e6, 'nan'::DOUBLE)"
+    if kind == "FLOAT":
+        return f"coalesce(#{place}, 'nan'::FLOAT)"
     if _NUMERIC.fullmatch(kind):
         return f"coalesce(#{place}::DOUBLE, 'nan'::DOUBLE)"
     return f"coalesce(trim(#{place}::VARCHAR), '')"

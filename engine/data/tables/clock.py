@@ -92,7 +92,7 @@ def _counted(table: Table, column: Column, given_unit: str | None) -> Timeline:
             f"{table.cell(column, int(np.argmax(column.filled)))}, which is not a time.",
             "Write seconds or dates such as 2026-03-01 14:05:00.250, or name another column with --time.",
         )
-    values, suffix = numbers
+    values, suffix = numbers[0].astype(np.float64, copy=False), numbers[1]
     present = values[~np.isnan(values)]
     unit = SECONDS_PER.get(given_unit or "") or time_unit(column.signal) or SECONDS_PER.get(suffix.lower())
     first = present[0]

@@ -102,7 +102,7 @@ def samples_of(table: Table, options: ReadOptions) -> Samples:
         return samples
     timeline = find_timeline(table, clocks, options)
     if timeline and (fraction := fraction_column(table, timeline)):
-        timeline = replace(timeline, seconds=timeline.seconds + fraction.cells / 1000)
+        timeline = replace(timeline, seconds=timeline.seconds + fraction.cells / np.float64(1000))
         clocks = [*clocks, fraction]
     columns = []
     for column in table.columns:

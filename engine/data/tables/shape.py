@@ -20,7 +20,6 @@ _HEADING_ROWS = 6
 _DECLARATION = re.compile(r'"?sep=(.)"?\s*')
 # A spreadsheet's errors, such as #DIV/0!, are cells.
 _COMMENT = re.compile(r"#(?!N/A|NV|[A-Z/0]+[!?]|##+[,;\t])|//|MARK \d")
-_STARTS_WITH_NUMBER = re.compile(r'[-+\s",;|.]*\d')
 Cells = list[str]
 
 
@@ -64,16 +63,14 @@ def is_aside(line: str, row: Cells, shape: Shape) -> bool:
     """Whether a line among the data is a comment, a repeated heading, or a marker such as `Lap 2`."""
     if shape.listing and is_comment(line):
         return not any(_is_value(cell.strip()) for cell in row[1:])
-    if not shape.listing and len(row) >= shape.width and _STARTS_WITH_NUMBER.match(line):
-        return False
     cells = [cell.strip() for cell in row]
     if is_comment(line) or cells == shape.units or _rejoined(cells, shape) == shape.headings:
         return True
-    filled = _filled(cells)
     if shape.listing:
         return not any(map(str.isalnum, line))
-    stands_out = len(cells) < shape.width or (len(filled) == 1 and bool(cells[0]) and shape.width > 2)
-    return stands_out and bool(filled) and not any(map(_is_value, filled))
+    if len(cells) >= shape.width and (shape.width <= 2 or any(cells[1:])):
+        return False
+    return bool(filled := _filled(cells)) and not any(map(_is_value, filled))
 
 
 def _rejoined(names: Cells, shape: Shape) -> Cells:

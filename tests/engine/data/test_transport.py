@@ -68,6 +68,15 @@ def test_two_senders_transfers_may_interleave_and_join_their_single_frames(tmp_p
     assert "Reassembled 4 of 4 J1939 transfers" in said(found)
 
 
+def test_a_transfer_shows_that_its_message_is_j1939(tmp_path):
+    dbc = 'VERSION ""\nBO_ 2365514750 EC1: 12 ECU\n SG_ Tail : 88|8@1+ (1,0) [0|0] "" ECU\n'
+    frames = [
+        (time, f"{key:08X}#{data.hex()}") for time in (0, 1) for key, data in j1939_frames(bytes([time] * 12))
+    ]
+    log, files = dump(tmp_path, *frames, dbc=dbc)
+    assert column(entity(log, dbc=files), "EC1.Tail") == [0, 1]
+
+
 @given(st.sampled_from([0, 8]), st.sampled_from([b"", b"\xf1"]))
 def test_answers_to_several_requests_share_one_id(tmp_path_factory, shift, address):
     dbc = (
