@@ -47,9 +47,9 @@ def _origin(mdf: Any) -> float:
 
 def _frames(mdf: Any, groups: list[int], skipped: int) -> Iterator[Frames]:
     for group in groups:
-        logged = mdf.get(_FRAME, group=group)
-        for start in range(0, len(logged), _BATCH):
-            records, times = logged.samples[start : start + _BATCH], logged.timestamps[start : start + _BATCH]
+        for start in range(0, mdf.groups[group].channel_group.cycles_nr, _BATCH):
+            logged = mdf.get(_FRAME, group=group, record_offset=start, record_count=_BATCH)
+            records, times = logged.samples, logged.timestamps
             fields = {name.rpartition(".")[2]: records[name] for name in records.dtype.names}
             ids, data = fields["ID"].astype(np.int64), fields["DataBytes"].reshape(len(records), -1)
             extended = (fields.get("IDE", ids >> 31) != 0) | (ids & ID_MASK > LARGEST_STANDARD_ID)

@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pytest
 
+from engine.data.bus import mdf
 from engine.data.formats import read_samples
 from engine.data.load import load, read_signals, survey
 from engine.data.names import is_named
@@ -38,6 +39,14 @@ def test_a_bus_log_equals_its_decoded_copy(vehicle):
     decoded = entity(vehicle / "logger/gnss-decoded.mf4")
     order = [[name.partition(".")[2] for name in names(logged)].index(name) for name in names(decoded)]
     np.testing.assert_allclose(rows(logged)[:, order], rows(decoded), rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["gnss-bus.MF4", "truck-unfinalised.MF4"])
+def test_an_mdf_log_reads_the_same_in_any_batches(vehicle, monkeypatch, name):
+    dbc = sorted(vehicle.glob("logger/*.dbc"))
+    whole = entity(vehicle / "logger" / name, dbc=dbc)
+    monkeypatch.setattr(mdf, "_BATCH", 999)
+    np.testing.assert_array_equal(rows(entity(vehicle / "logger" / name, dbc=dbc)), rows(whole))
 
 
 def test_scoring_reads_the_rows_that_were_judged(vehicle):
