@@ -8,16 +8,13 @@ from numpy.typing import NDArray
 from engine.data.model import Part, Rows, Signal
 
 GIVEAWAY_F1 = 0.95
-_BATCH_ROWS = 1 << 12
 
 
 def outside_share(train: Part, test: Part) -> float:
     """The share of test rows in which some signal leaves the range that it had in training."""
-    low, high, outside = train.rows.min(axis=0), train.rows.max(axis=0), 0
-    for start in range(0, len(test.rows), _BATCH_ROWS):
-        rows = test.rows[start : start + _BATCH_ROWS]
-        outside += int(((rows < low) | (rows > high)).any(axis=1).sum())
-    return outside / len(test.rows)
+    return float(
+        ((test.rows < train.rows.min(axis=0)) | (test.rows > train.rows.max(axis=0))).any(axis=1).mean()
+    )
 
 
 def _best_f1(values: NDArray[np.float32], labels: NDArray[np.bool_]) -> float:

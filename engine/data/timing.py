@@ -9,6 +9,7 @@ from engine.text import count, duration
 # Above this share of samples that contradict another of the same time, repeats are no accident.
 MOST_REPEATS = 0.1
 _MOST_LOST, _MOST_LOST_TO_A_RESTART, _MOST_STEPS, _FEW = 0.25, 0.02, 0.01, 3
+_SHORTEST_DRIVE_S = 10.0
 
 
 def rising(times: Seconds) -> NDArray[np.bool_] | None:
@@ -20,7 +21,8 @@ def rising(times: Seconds) -> NDArray[np.bool_] | None:
     behind = times <= np.minimum.accumulate(times[::-1])[::-1]
     keep: NDArray[np.bool_] = ahead if ahead.sum() >= behind.sum() else behind
     backs, size = np.flatnonzero(np.diff(times) < 0) + 1, len(times)
-    restarts = (times[backs] <= times[0] + 0.01 * (np.median(times) - times[0])).any()
+    to_the_start = times[backs] <= times[0] + 0.01 * (np.median(times) - times[0])
+    restarts = (to_the_start & (times[backs - 1] - times[backs] > _SHORTEST_DRIVE_S)).any()
     most = min(_MOST_LOST * size, max(_FEW, _MOST_LOST_TO_A_RESTART * size) if restarts else size)
     blemish = size - keep.sum() <= most and len(backs) <= max(_FEW, _MOST_STEPS * size)
     return keep if blemish and not np.isnan(times).any() else None

@@ -34,7 +34,9 @@ _ID = re.compile(r"(?:0x)?([0-9a-f]{1,8})[xh]?", re.IGNORECASE)
 _BYTE = re.compile(r"(0x)?[0-9a-f]{1,2}|[012]\d\d", re.IGNORECASE)
 _HEX_BYTE = re.compile(r"(0x)?[0-9a-f]{2}", re.IGNORECASE)
 PUNCTUATION = re.compile(r"0[xX]|\\x|[-\s,:|\[\]]")
-_RUN_OF_BYTES = re.compile(r"(?i)(?:(?<![\w.])(?:0x)?[0-9a-f]{2}(?:[ ,;\t]+|$)){6}")
+_RUN_OF_BYTES = re.compile(r"(?i)((?:(?<![\w.])(?:0x)?[0-9a-f]{2}(?:[ ,;\t]+|$)){6})")
+_PAYLOAD = re.compile(r"(?i)(?<![\w.])(?:0x)?([0-9a-f]{16})(?![\w.])")
+_DECIMAL_FRAME = re.compile(r"[ ,;\t](\d{2,9})[ ,;\t]+8(?:[ ,;\t]+[012]?\d?\d(?![\d.])){8}")
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def _roles(headings: Cells, named: str | None) -> tuple[dict[str, int], list[int
             places.setdefault(role, at)
     single = [at for at, key in enumerate(keys) if _BYTE_HEADING.fullmatch(key)]
     data = single if len(single) > 1 else [places["data"]] if "data" in places else []
-    return (places, data) if data and {"time", "id"} <= places.keys() else None
+    return (places, data) if data and "id" in places else None
 
 
 def _holds_frames(layout: Layout, sample: Sequence[Cells], options: ReadOptions) -> bool:
@@ -98,6 +100,17 @@ def _holds_frames(layout: Layout, sample: Sequence[Cells], options: ReadOptions)
     return len(others) < 2 and (hexadecimal or len(layout.data) >= 8)
 
 
+def _confirmed(layout: Layout, sample: Sequence[Cells], options: ReadOptions) -> Layout | None:
+    if not _holds_frames(layout, sample, options):
+        return None
+    if "time" not in layout.places:
+        raise UserError(
+            f"{layout.path} holds raw CAN frames, but no time column is found.",
+            "Name it with --time, and add --dbc.",
+        )
+    return layout
+
+
 def _unheaded(row: Cells) -> tuple[int, int] | None:
     """The places of the id and the length in a row such as `time, [Rx,] id, length, bytes...`."""
     for at in range(1, min(len(row) - 2, 4)):
@@ -117,37 +130,52 @@ def _text_rows(text: Text, separator: str, first: int) -> Iterator[Cells]:
             yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
+def _rows_from(text: Text, separator: str, first: int) -> Callable[[], Iterator[Cells]]:
+    return lambda: _text_rows(text, separator, first)
+
+
+def _headed_layout(text: Text, top: list[str], separator: str, options: ReadOptions) -> Layout | None:
+    for at, line in enumerate(top[:_SAMPLE]):
+        if re.search("(?i)id|addr", line) and (roles := _roles(row := split(line, separator), options.time)):
+            layout = Layout(text.path, row, *roles, _rows_from(text, separator, at + 1), at + 2)
+            if _confirmed(layout, [split(one, separator) for one in top[at + 1 :][:_SAMPLE]], options):
+                return layout
+    return None
+
+
+def _unheaded_layout(text: Text, tail: list[str], separator: str) -> Layout | None:
+    rows = [split(line, separator) for line in tail if separator in line]
+    found = list(filter(None, map(_unheaded, rows)))
+    if len(found) <= 0.8 * len(tail) or len(set(found)) > 1 or len({row[0] for row in rows}) == 1:
+        return None
+    at, size = found[0]
+    # Small whole numbers in a table of signals have no letters, and no zeros in front.
+    if not any(re.search(r"(?i)[a-fx]|^0\d", cell) for row in rows for cell in row[at : size + 9]):
+        return None
+    headings, data = ["time", *[""] * (at - 1), "id (hex)"], list(range(size + 1, size + 9))
+    return Layout(
+        text.path, headings, {"time": 0, "id": at, "dlc": size}, data, _rows_from(text, separator, 0)
+    )
+
+
+def _seem_frames(top: list[str], tail: list[str]) -> bool:
+    """Whether nearly all lines hold hex bytes, or without a heading, a payload or an id, 8 and eight bytes."""
+    patterns = [_RUN_OF_BYTES, *([_PAYLOAD, _DECIMAL_FRAME] if top[0].lstrip()[:1].isdigit() else [])]
+    for pattern in patterns:
+        found = [match[1] for line in tail if (match := pattern.search(line))]
+        telling = len(set(found)) > 1 if pattern is _DECIMAL_FRAME else re.search("(?i)[a-f]", "".join(found))
+        if len(found) > 0.8 * len(tail) and telling:
+            return True
+    return False
+
+
 def layout_of_text(text: Text, options: ReadOptions) -> Layout | None:
-    top = text.top()
+    top = text.top() or [""]
     tail = [line for line in top[-_SAMPLE:] if line.strip()]
     for separator in (",", ";", "\t", " "):
-
-        def rows_from(first: int, separator: str = separator) -> Callable[[], Iterator[Cells]]:
-            return lambda: _text_rows(text, separator, first)
-
-        for at, line in enumerate(top[:_SAMPLE]):
-            if re.search("(?i)id|addr", line) and (
-                roles := _roles(row := split(line, separator), options.time)
-            ):
-                layout = Layout(text.path, row, *roles, rows_from(at + 1), at + 2)
-                if _holds_frames(layout, [split(one, separator) for one in top[at + 1 :][:_SAMPLE]], options):
-                    return layout
-        rows = [split(line, separator) for line in tail if separator in line]
-        found = list(filter(None, map(_unheaded, rows)))
-        if len(found) > 0.8 * len(tail) and len(set(found)) == 1:
-            at, size = found[0]
-            # Small whole numbers in a table of signals have no letters, and no zeros in front.
-            if any(re.search(r"(?i)[a-fx]|^0\d", cell) for row in rows for cell in row[at : size + 9]):
-                places = {"time": 0, "id": at, "dlc": size}
-                return Layout(
-                    text.path,
-                    ["time", *[""] * (at - 1), "id (hex)"],
-                    places,
-                    list(range(size + 1, size + 9)),
-                    rows_from(0),
-                )
-    runs = [run[0] for line in tail if (run := _RUN_OF_BYTES.search(line))]
-    if len(runs) > 0.8 * len(tail) and re.search("(?i)[a-f]", "".join(runs)):
+        if layout := _headed_layout(text, top, separator, options) or _unheaded_layout(text, tail, separator):
+            return layout
+    if _seem_frames(top, tail):
         raise UserError(
             f"{text.path} seems to hold raw CAN frames, in a layout that is not known.",
             "Head its columns time, id, dlc and data, or export it as ASC, BLF or candump, and add --dbc.",
@@ -165,5 +193,4 @@ def layout_of_table(table: Table, options: ReadOptions) -> Layout | None:
 
     if not (roles := _roles(headings, options.time)):
         return None
-    layout = Layout(table.path, headings, *roles, rows)
-    return layout if _holds_frames(layout, list(islice(rows(), _SAMPLE)), options) else None
+    return _confirmed(Layout(table.path, headings, *roles, rows), list(islice(rows(), _SAMPLE)), options)

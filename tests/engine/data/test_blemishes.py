@@ -18,7 +18,7 @@ from engine.data.tables import lines
 from engine.data.tables.stamps import read_stamps
 from tests.engine.data.helpers import column, dump, entity, names, refusal, said, spans, table, write
 
-WAVE = [row * 7 % 13 + 0.5 for row in range(100)]
+WAVE = [row * 37 % 101 + 0.5 for row in range(100)]
 
 
 @pytest.mark.parametrize(("row", "time"), [(50, 0), (50, 9999), (0, 9999), (99, 3)])

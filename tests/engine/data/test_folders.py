@@ -5,13 +5,11 @@ from engine.data.load import load, source_files
 from engine.data.source import Fit
 from tests.engine.data.helpers import refusal, source, spans, table, write
 
-ROWS = {"Time": range(20), "v [km/h]": [row * 7 % 5 for row in range(20)]}
-
 
 @pytest.fixture
 def fleet(tmp_path):
-    for name in ("b/2.csv", "b/10.csv", "a/2.csv", "top.csv", ".cache/1.csv"):
-        table(tmp_path, name, **ROWS)
+    for drive, name in enumerate(("b/2.csv", "b/10.csv", "a/2.csv", "top.csv", ".cache/1.csv")):
+        table(tmp_path, name, Time=range(20), **{"v [km/h]": [row * 7 % 23 + drive / 8 for row in range(20)]})
     for name in ("model/manifest.json", "model/vectors.npz"):
         write(tmp_path, "x", name)
     return tmp_path
@@ -51,7 +49,12 @@ def test_skipping_every_file_is_refused(tmp_path):
 
 def test_a_fleets_summary_says_each_kind_of_note_once(tmp_path, capsys):
     for drive in range(30):
-        table(tmp_path, f"{drive}.csv", Time=range(20 + drive), a=[row % 3 for row in range(20 + drive)])
+        table(
+            tmp_path,
+            f"{drive}.csv",
+            Time=range(20 + drive),
+            a=[row * 7 % 53 + drive / 64 for row in range(20 + drive)],
+        )
     write(tmp_path, "", "cut.csv")
     assert main(["inspect", str(tmp_path), "--skip-bad"]) == 0
     output = capsys.readouterr().out

@@ -99,6 +99,23 @@ def test_what_a_table_of_frames_leaves_open_is_refused(tmp_path, dbc):
     assert "raw CAN frames" in refusal(write(tmp_path, "At 1.5 got 100: 0a 32 00 00 00 00 00 00\n" * 9))
 
 
+@pytest.mark.parametrize(
+    ("heading", "line"),
+    [
+        ("ID,Data\n", "0x12{id},84{row:02X}0A0000000000"),
+        ("", "{row}.5,28{id},84{row:02X}0A0000000000"),
+        ("", "{row}.5,28{id},8,132,{row},10,0,0,0,0,255"),
+        (
+            "Chn Identifier DLC D0...D7 Time\n",
+            " 0  0000012{id}  8  84 {row:02X} 0A 00 00 00 00 00  {row}.5 R",
+        ),
+    ],
+)
+def test_frames_that_cannot_be_decoded_are_not_taken_for_signals(tmp_path, heading, line):
+    lines = "".join(line.format(row=row, id=row % 3) + "\n" for row in range(60))
+    assert "raw CAN frames" in refusal(write(tmp_path, heading + lines))
+
+
 def test_measurements_under_the_heading_data_are_no_frames(tmp_path):
     lines = "".join(f"{row // 2},{'ab'[row % 2]},{row % 7 + 10}\n" for row in range(40))
     assert column(entity(write(tmp_path, f"Time,ID,Data\n{lines}")), "a")[:3] == [10, 12, 14]

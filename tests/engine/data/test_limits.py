@@ -12,7 +12,7 @@ from engine.data import limits, recordings
 from engine.data.samples import Samples
 from tests.engine.data.helpers import column, entity, names, refusal, table
 
-COLUMNS = {"Time": np.arange(100) / 10, **{name: np.arange(100.0) * 7 % 13 for name in "abc"}}
+COLUMNS = {"Time": np.arange(100) / 10, **{name: np.arange(100.0) * 37 % 101 for name in "abc"}}
 
 
 def saved(folder, kind):
