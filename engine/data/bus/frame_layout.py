@@ -159,7 +159,7 @@ def _unheaded_layout(text: Text, tail: list[str], separator: str) -> Layout | No
 
 
 def _seem_frames(top: list[str], tail: list[str]) -> bool:
-    """Whether nearly all lines hold hex bytes, or without a heading, a payload or an id, 8 and eight bytes."""
+    """Whether nearly all lines hold hex bytes or, under no heading, a payload or a decimal frame."""
     patterns = [_RUN_OF_BYTES, *([_PAYLOAD, _DECIMAL_FRAME] if top[0].lstrip()[:1].isdigit() else [])]
     for pattern in patterns:
         found = [match[1] for line in tail if (match := pattern.search(line))]
