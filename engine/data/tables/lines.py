@@ -23,7 +23,7 @@ _BATCH_CHARACTERS = 1 << 18
 _LONGEST_RECORD = 100
 _ROWS_TO_KNOW = 100
 """After this many rows, a last cell that is shorter than any before it is taken to be cut."""
-_NO_NUMBER_FIRST = re.compile(r"\n[^-\d]")
+_NO_NUMBER_FIRST = re.compile(r"\n(?!-?\d|\Z)")
 _OFTEN_EMPTY = re.compile(r"(?i)(comments?|notes?|remarks?|marker|marks?|events?|label|anomaly|fault)?")
 
 

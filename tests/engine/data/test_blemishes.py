@@ -108,6 +108,7 @@ def test_healthy_applies_to_a_labels_file(tmp_path, text):
     "text",
     [
         "Faults from start to end\n\nstart,end,note\n# checked\n60,61,a\n70,72",
+        "start,end,kind\n-,-,\n60,61,a\n70,72,b\n",
         "start,end\n60,61\nstart,end\n70,72\n",
         "# start;end\n[s];[s]\n60,0;61,0\n69,5;72,5\n",
         "start,end\n60,61\n69.2,69.4\n71,72\n",
