@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.data.bus.dbc_repair import salvage
+from engine.data.bus.dbc_repair import lacks_a_multiplexer, salvage
 from engine.data.bus.frames import EXTENDED, ID_MASK
 from engine.data.bus.j1939 import PRIORITY, is_proprietary, pgn_of
 from engine.data.files import open_text
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from cantools.database.can import Message
 
 _SIGNS = {"<AUTOSAR": "arxml", "<NetworkDefinition": "kcd", "FormatVersion=": "sym"}
+# Without a statement after it, cantools passes over an unfinished last one in silence.
+_ENDS = {"dbc": "\nBS_:\n"}
 # What a J1939 DBC gives as the sender of a message that anyone may send.
 _ANY_SENDER = 0xFE
 
@@ -40,7 +42,9 @@ def _parse(text: str, kind: str) -> "Parsed":
 
     logging.getLogger("cantools").setLevel(logging.ERROR)
     # Real files often have overlapping signals, which a strict reading refuses.
-    database = cantools.database.load_string(text, kind, strict=False, sort_signals=None)
+    database = cantools.database.load_string(
+        text + _ENDS.get(kind, ""), kind, strict=False, sort_signals=None
+    )
     assert isinstance(database, cantools.database.Database)
     return database
 
@@ -69,7 +73,10 @@ def _read(path: Path, text: str) -> tuple[list[Definition], str]:
 
     kind = next((kind for sign, kind in _SIGNS.items() if sign in text[:4096]), "dbc")
     try:
-        return _definitions(path, _parse(text, kind)), ""
+        database = _parse(text, kind)
+        if kind != "dbc" or not lacks_a_multiplexer(text, database):
+            return _definitions(path, database), ""
+        flaw = "its signals lack their multiplexer"
     except UnsupportedDatabaseFormatError as error:
         flaw = " ".join(str(error).split())[:200]
     saved = salvage(text if kind == "dbc" else "", attempt)
@@ -111,17 +118,17 @@ class Database:
             self.notes += [note] if note else []
         self._by_id: dict[int, list[Definition]] = defaultdict(list)
         self._by_pgn: dict[int, list[Definition]] = defaultdict(list)
-        self._found: dict[int, list[Definition]] = {}
+        self._found: dict[tuple[int, bool], list[Definition]] = {}
         for definition in self.definitions:
             self._by_id[definition.frame_id].append(definition)
-            if definition.j1939:
+            if definition.message.is_extended_frame:
                 self._by_pgn[pgn_of(definition.frame_id)].append(definition)
         self.ids = {one.message.name: one.frame_id for one in reversed(self.definitions)}
-        self.has_j1939 = bool(self._by_pgn)
+        self.has_extended = bool(self._by_pgn)
 
-    def _by_group(self, frame_id: int) -> list[Definition]:
+    def _by_group(self, frame_id: int, is_j1939: bool) -> list[Definition]:
         """J1939 matches by parameter group, and where several messages have it, by their addresses."""
-        group = self._by_pgn.get(pgn_of(frame_id), [])
+        group = [one for one in self._by_pgn.get(pgn_of(frame_id), []) if one.j1939 or is_j1939]
         if same := [one for one in group if one.frame_id & ~PRIORITY == frame_id & ~PRIORITY]:
             return same
         for sender in (frame_id & 0xFF, _ANY_SENDER):
@@ -130,14 +137,17 @@ class Database:
         # Each sender has its own meaning for a proprietary group.
         return [] if is_proprietary(frame_id) and len(_distinct(group)) > 1 else group[:1]
 
-    def find(self, frame_id: int) -> list[Definition]:
-        """No definition, one, or several that contradict each other."""
-        if frame_id not in self._found:
-            exact = self._by_id.get(frame_id, [])
-            self._found[frame_id] = _distinct(
-                exact or (self._by_group(frame_id) if frame_id & EXTENDED else [])
-            )
-        return self._found[frame_id]
+    def find(self, frame_id: int, is_j1939: bool = False) -> list[Definition]:
+        """No definition, one, or several that contradict each other.
+
+        What came by J1939's transport protocol `is_j1939`, whether or not the DBC says so.
+        """
+        if (key := (frame_id, is_j1939)) not in self._found:
+            found = self._by_id.get(frame_id, [])
+            if not found and frame_id & EXTENDED:
+                found = self._by_group(frame_id, is_j1939)
+            self._found[key] = _distinct(found)
+        return self._found[key]
 
     def knows(self, frame_id: int) -> bool:
         return frame_id >= 0 and bool(self.find(frame_id))

@@ -20,7 +20,6 @@ _HEADING_ROWS = 6
 _DECLARATION = re.compile(r'"?sep=(.)"?\s*')
 # A spreadsheet's errors, such as #DIV/0!, are cells.
 _COMMENT = re.compile(r"#(?!N/A|NV|[A-Z/0]+[!?]|##+[,;\t])|//|MARK \d")
-_STARTS_WITH_NUMBER = re.compile(r'[-+\s",;|.]*\d')
 Cells = list[str]
 
 
@@ -64,14 +63,14 @@ def is_aside(line: str, row: Cells, shape: Shape) -> bool:
     """Whether a line among the data is a comment, a repeated heading, or a marker such as `Lap 2`."""
     if shape.listing and is_comment(line):
         return not any(_is_value(cell.strip()) for cell in row[1:])
-    if not shape.listing and len(row) >= shape.width and _STARTS_WITH_NUMBER.match(line):
-        return False
     cells = [cell.strip() for cell in row]
     if is_comment(line) or cells == shape.units or _rejoined(cells, shape) == shape.headings:
         return True
-    filled = _filled(cells)
-    stands_out = len(cells) < shape.width or (len(filled) == 1 and bool(cells[0]) and shape.width > 2)
-    return not shape.listing and stands_out and bool(filled) and not any(map(_is_value, filled))
+    if shape.listing:
+        return not any(map(str.isalnum, line))
+    if len(cells) >= shape.width and (shape.width <= 2 or any(cells[1:])):
+        return False
+    return bool(filled := _filled(cells)) and not any(map(_is_value, filled))
 
 
 def _rejoined(names: Cells, shape: Shape) -> Cells:
@@ -88,7 +87,10 @@ def _rejoined(names: Cells, shape: Shape) -> Cells:
 
 
 def _separator(lines: Sequence[str]) -> str:
-    """The one that makes the largest share of cells into values; a tie goes to the rarer character."""
+    """The one that makes the largest share of cells into values; a tie goes to the rarer character.
+
+    csv.Sniffer and CleverCSV both fail on padded or ragged rows, and on dates with decimal commas.
+    """
 
     def merit(separator: str) -> float:
         rows = [split(line, separator) for line in lines]
@@ -214,7 +216,12 @@ def listing_shape(lines: Sequence[str], is_heading: Callable[[Cells], bool]) -> 
         and not any(map(_is_value, names))
     ]
     if not headings:
-        return None
+        names = [line.strip() for line in lines]
+        if len(names) < 2 or any(_is_value(name) or re.search(r"[,;\t|]|\d ", name) for name in names):
+            return None
+        # A class's name per line. The first is a heading unless it comes again.
+        headed = names[0] not in names[1:]
+        return Shape(",", int(headed), 1, names[:1] if headed else [], [], ".")
     # A title may use the heading's words, but has fewer cells, or is parted only by spaces.
     at, separator, names = max(headings, key=lambda one: (one[1] != SPACES, len(_filled(one[2]))))
     rows = [split(line, separator) for line in lines[at + 1 :] if line.strip()]
