@@ -13,16 +13,13 @@ import termios
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.harness import Result
 from engine.detectors.registry import DEFAULTS
-from engine.ladder.cells import NO_OVERRIDES
-from engine.measure.alarms import ALARM_RATES
-from engine.measure.host import this_host
-from store.file import StoreFile
-from store.records import Alarms, DatasetRecord, EntityRecord, Run, Status
-from store.sql import insert
+from engine.ladder.cells import detector_version
+from tests import handmade
 
 RUNS = 100_000
 SHAPES = {
@@ -39,45 +36,52 @@ class Empty(App):
 Empty().run()
 """
 _MULTIPLY = """
-    CREATE TEMP TABLE template AS FROM runs;
-    DELETE FROM runs;
-    INSERT INTO runs SELECT template.* REPLACE (
-        left(md5(e.entity_hash || c), 16) AS run_id, e.dataset AS dataset, e.name AS entity,
-        e.entity_hash AS entity_hash, {detectors}[c // 4 % {count} + 1] AS detector,
-        json_object('smooth', c // (4 * {count}) + 1) AS overrides, (c % 4 + 1) / 4 AS scale,
-        ['cpu-1t', 'custom', 'custom', 'custom'][c % 4 + 1] AS tier,
-        hash(c) % 500 / 1000 + hash(e.name, c) % 300 / 1000 AS auc_pr,
-        10 ** (2 + hash(c, 1) % 500 / 100) AS wps, 10 ** (hash(c, 2) % 400 / 100) AS latency_p99_us
-    ) FROM template, entities AS e, range({configs}) AS configs(c) ORDER BY e.dataset, c;
+    CREATE TEMP TABLE cells AS
+    SELECT left(md5(entity_hash || c), 16) AS id, dataset AS d, name, entity_hash AS h, c
+    FROM entities, range({configs}) AS configs(c) ORDER BY dataset, c;
+    INSERT INTO fits SELECT fits.* REPLACE (id AS fit_id, id AS recipe, id AS model_id) FROM fits, cells;
+    INSERT INTO artifacts SELECT artifacts.* REPLACE (id AS artifact_id, id AS model_id) FROM
+    artifacts, cells;
+    INSERT INTO evaluations SELECT evaluations.* REPLACE (
+        id AS evaluation_id, id AS artifact_id, hash(c) % 500 / 1000 + hash(name, c) % 300 / 1000 AS auc_pr
+    ) FROM evaluations, cells;
+    INSERT INTO costs SELECT costs.* REPLACE (
+        id AS cost_id, id AS artifact_id, n_scored / 10 ** (2 + hash(c, 1) % 500 / 100) AS infer_s,
+        10 ** (hash(c, 2) % 400 / 100) AS latency_p99_us
+    ) FROM costs, cells;
+    INSERT INTO runs SELECT runs.* REPLACE (
+        id AS run_id, id AS fit_id, id AS artifact_id, id AS evaluation_id, id AS cost_id, d AS dataset,
+        name AS entity, h AS entity_hash, {detectors}[c // 4 % {count} + 1] AS detector,
+        {versions}[c // 4 % {count} + 1] AS version, json_object('smooth',
+        c // (4 * {count}) + 1) AS overrides,
+        json_object('cell', c) AS params, (c % 4 + 1) / 4 AS scale,
+        ['cpu-1t', 'custom', 'custom', 'custom'][c % 4 + 1] AS tier
+    ) FROM runs, cells;
+    DELETE FROM detector_versions;
     INSERT INTO detector_versions SELECT DISTINCT dataset, host, detector, version FROM runs;
     INSERT INTO audit SELECT now(), dataset, run_id, 'ok', detector || ' on ' || entity FROM runs;
 """
 
 
 def build(db: Path, datasets: int, entities: int) -> None:
-    names, host = [f"fleet-{at}" for at in range(datasets)], this_host()
-    alarms = tuple(Alarms(rate, 1.0, 5, 3.0, 2, 9, 9000) for rate in ALARM_RATES)
-    template = Run(
-        "", "", "", "", "", "1", NO_OVERRIDES, "{}", "", 1.0, 1, "cpu", "onnx", 0, host.name, host.cores,
-        Status.OK, event_auc_pr=(0.5,) * 8, alarms=alarms, delay=0, fit_s=1.0, fit_threads=1,
-        infer_s=0.1, e2e_wps=1e4, model_bytes=10**4, memory_bytes=10**5,
-    )  # fmt: skip
-    members = [
-        EntityRecord(name, f"car-{at}", at, f"{name}/{at}/", "[]", "[]", 8, 0.02, 100.0, 10**4, 10**4, "", "")
-        for name in names
-        for at in range(entities)
-    ]
-    with StoreFile(db).writing() as connection:
-        source = '{"path": "demo"}'
-        insert(
-            connection,
-            "datasets",
-            [DatasetRecord(n, source, "", "per-entity", "synthetic", 100) for n in names],
+    """Copies of one handmade run, with a curve as long as a real one."""
+    outcomes = handmade.alarms(2)
+    outcomes["curve"] = tuple(replace(outcomes["curve"][0], budget=1e-6 * 2**at) for at in range(14))
+    names = [f"car-{at}" for at in range(entities)]
+    file = handmade.make_store(
+        db, [handmade.run("pca", "template", **outcomes)], names, "fleet-0", rate_hz=100
+    )
+    for at in range(1, datasets):
+        handmade.make_store(db, [], names, f"fleet-{at}", rate_hz=100)
+    with file.writing() as connection:
+        connection.execute("UPDATE entities SET entity_hash = dataset || '/' || name || '/'")
+        connection.execute("""UPDATE datasets SET source = '{"path": "demo"}'""")
+        versions, configs = list(map(detector_version, DEFAULTS)), RUNS // datasets // entities
+        connection.execute(
+            _MULTIPLY.format(
+                detectors=list(DEFAULTS), versions=versions, count=len(DEFAULTS), configs=configs
+            )
         )
-        insert(connection, "entities", members)
-        insert(connection, "runs", [template])
-        configs = RUNS // len(members)
-        connection.execute(_MULTIPLY.format(detectors=list(DEFAULTS), count=len(DEFAULTS), configs=configs))
 
 
 class Terminal:
@@ -133,9 +137,9 @@ def _measure(folder: str, db: Path, shape: str) -> Iterator[Result]:
     for last in (False, False, True):
         with _started(folder, "-c", _EMPTY_APP) as terminal:
             empty.append(terminal.seconds_until("Ready"))
-        with _started(folder, "-m", "ecolad_tui", f"--db={db}") as terminal:
+        with _started(folder, "-m", "ecolad_tui", f"--db={db}", "--tau=500") as terminal:
             paint.append(terminal.seconds_until("Thread "))
-            first.append(terminal.seconds_until("Best: "))
+            first.append(terminal.seconds_until("configurations feasible"))
             if last:
                 terminal.rest()
                 terminal.type("t")

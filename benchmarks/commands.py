@@ -32,7 +32,7 @@ def overhead(folder: Path) -> Result:
     neural = [name for name in registry.DEFAULTS if not registry.find(name).refit]
     brief = [f"--set={name}.steps=10" for name in neural]
     seconds = engine(folder, "run", "demo", "--tiers=cpu-ref,cpu-mt", *brief)
-    per_run = first_value(folder, f"SELECT ({seconds} - sum(fit_s + timed_s)) / count(*) FROM runs")
+    per_run = first_value(folder, f"SELECT ({seconds} - sum(fit_s + timed_s)) / count(*) FROM run_figures")
     (torch,) = race(lambda: subprocess.run([sys.executable, "-c", "import torch"], check=True))
     return Result(
         "Per run, outside fitting and timed scoring", "demo", float(per_run), "import torch", torch, 2

@@ -17,12 +17,12 @@ import torch
 
 from benchmarks.harness import Result, Workload, race, workloads
 from benchmarks.tsb_ad import tsb_ad
+from engine.backends._quantise import quantise
 from engine.data.model import Rows
 from engine.detectors.model import Model
 from engine.detectors.registry import BUILT_IN
 from engine.detectors.spec import Detector, Params, Runtime
 from engine.ladder.scaling import baseline, final_params, scale_params
-from engine.backends._quantise import quantise
 from engine.runtime.scorer import OnnxModel, Scorer, WindowScores
 
 BARELY = {"steps": 2, "batch": 8}

@@ -1,4 +1,7 @@
-"""Calls of the study that end on their own. Each has a process, so that readers and runtimes never load here."""
+"""Calls of the study that end on their own.
+
+Each has a process, so that readers and runtimes never load here.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

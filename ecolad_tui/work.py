@@ -61,7 +61,10 @@ class Work:
             app.notify("Nothing is missing for this question.")
         elif not answer.here:
             command = command_for_missing(question, str(self.db))
-            why = f"The runs must be timed on {question.host}, and this host is of another kind. Run this there:\n"
+            why = (
+                f"The runs must be timed on {question.host}, and this host is of another kind. "
+                "Run this there:\n"
+            )
             app.push_screen(Reader("Run elsewhere", lines(plain(why), plain(command, "bold")), command))
         elif changed:
             asked = (

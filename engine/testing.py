@@ -1,4 +1,6 @@
-"""The conformance suite: what every detector owes the protocol, for the built-in ones and for plug-ins alike."""
+"""The conformance suite: what every detector owes the protocol, for the built-in ones and for plug-ins
+alike.
+"""
 
 import importlib
 import sys
@@ -46,11 +48,18 @@ def check_detector(
     for name, check in conformance_checks(detector, params, scales, signals):
         try:
             check()
-        except Exception as error:  # The detector may raise anything, and the other rules are still of interest.
+        except (
+            Exception
+        ) as error:  # The detector may raise anything, and the other rules are still of interest.
             broken[name] = error
     if broken:
-        lines = (f"- {name}: {type(error).__name__}: {' '.join(str(error).split())[:400]}" for name, error in broken.items())
-        raise AssertionError("\n".join(["The detector breaks these rules:", *lines])) from next(iter(broken.values()))
+        lines = (
+            f"- {name}: {type(error).__name__}: {' '.join(str(error).split())[:400]}"
+            for name, error in broken.items()
+        )
+        raise AssertionError("\n".join(["The detector breaks these rules:", *lines])) from next(
+            iter(broken.values())
+        )
 
 
 def conformance_checks(
@@ -69,10 +78,16 @@ def conformance_checks(
             yield f"{_named(rule)} (s = {scale:g}, {width} signals)", partial(rule, fitted)
     width = max(5, detector.min_signals)
     for kind, train in _awkward_parts(width).items():
-        yield f"{_named(_it_fits_or_says_why_not)} ({kind})", partial(_it_fits_or_says_why_not, fit(train, min(scales)), kind)
+        yield (
+            f"{_named(_it_fits_or_says_why_not)} ({kind})",
+            partial(_it_fits_or_says_why_not, fit(train, min(scales)), kind),
+        )
     rows = _recording(_TRAIN_ROWS, width, seed=0)
     parts = (fit(Part(rows, starts), min(scales)) for starts in (tuple(range(_TRAIN_ROWS)), (0,)))
-    yield _named(_no_training_window_spans_two_segments), partial(_no_training_window_spans_two_segments, *parts)
+    yield (
+        _named(_no_training_window_spans_two_segments),
+        partial(_no_training_window_spans_two_segments, *parts),
+    )
 
 
 def _named(rule: Callable[..., None]) -> str:
@@ -82,13 +97,17 @@ def _named(rule: Callable[..., None]) -> str:
 def _recording(rows: int, signals: int, seed: int) -> Rows:
     """Noisy rhythms in units that are far apart. Every third signal takes whole values only."""
     rng = np.random.default_rng(seed)
-    table = np.sin(np.arange(rows)[:, None] / np.linspace(3, 11, signals)) + rng.normal(0, 0.2, (rows, signals))
+    table = np.sin(np.arange(rows)[:, None] / np.linspace(3, 11, signals)) + rng.normal(
+        0, 0.2, (rows, signals)
+    )
     table[:, 2::3] = table[:, 2::3].round()
     return ((table + 3) * 10.0 ** (np.arange(signals) % 5 - 2)).astype(np.float32)
 
 
 def _awkward_parts(signals: int) -> dict[str, Part]:
-    """The first has a constant, a signal that barely moves, a huge spike, and segments too short for a window."""
+    """The first has a constant, a signal that barely moves, a huge spike, and segments too short for a
+    window.
+    """
     rows = _recording(_TRAIN_ROWS, signals, seed=0)
     rows[:, 0], rows[:, 1], rows[100, 3] = 0.1, 1e-9 * rows[:, 1], 1e12
     return {
@@ -131,11 +150,15 @@ class _Fitted:
         return OnnxModel(self.graph) if self.graph else call_of(self.model)
 
     def scorer(self, chunk: int | None = None) -> Scorer:
-        return scorer_for(self.call, self.train.rows.shape[1], shape_of(self.model, self.params), self.model.state, chunk)
+        return scorer_for(
+            self.call, self.train.rows.shape[1], shape_of(self.model, self.params), self.model.state, chunk
+        )
 
     def rows(self, scores: int) -> Rows:
         """Unseen rows that give so many scored windows."""
-        return _recording(scores + self.model.window + self.model.settle - 1, self.train.rows.shape[1], seed=1)
+        return _recording(
+            scores + self.model.window + self.model.settle - 1, self.train.rows.shape[1], seed=1
+        )
 
 
 def _require(holds: object, otherwise: str) -> None:
@@ -170,7 +193,10 @@ def _the_chunk_size_changes_nothing(fitted: _Fitted) -> None:
 def _there_is_one_score_per_window(fitted: _Fitted) -> None:
     rows, state = fitted.rows(5), fitted.model.state
     scores = fitted.call(rows) if state is None else fitted.call(rows, state)[0]
-    _require(scores.shape == (5 + fitted.model.settle,), f"{len(rows)} rows give scores of the shape {scores.shape}")
+    _require(
+        scores.shape == (5 + fitted.model.settle,),
+        f"{len(rows)} rows give scores of the shape {scores.shape}",
+    )
     _require(0 <= fitted.model.delay < fitted.model.window, "the delay is not within the window")
 
 
@@ -178,7 +204,9 @@ def _huge_spikes_give_finite_scores(fitted: _Fitted) -> None:
     for size in (1e4, -1e12):
         rows = fitted.rows(4)
         rows[-4, 0] = rows[-2] = size
-        _require(np.isfinite(fitted.scorer().batch(rows)[-4:]).all(), f"a value of {size:g} gives no finite score")
+        _require(
+            np.isfinite(fitted.scorer().batch(rows)[-4:]).all(), f"a value of {size:g} gives no finite score"
+        )
 
 
 def _state_is_forgotten_within_the_settling_rows(fitted: _Fitted) -> None:
@@ -188,7 +216,9 @@ def _state_is_forgotten_within_the_settling_rows(fitted: _Fitted) -> None:
         return
     rows = fitted.rows(70)
     whole, late = (fitted.scorer().window_scores(own)[-20:] for own in (rows, rows[50:]))
-    np.testing.assert_allclose(late, whole, rtol=_FORGOTTEN, atol=_FORGOTTEN * float(np.median(np.abs(whole))))
+    np.testing.assert_allclose(
+        late, whole, rtol=_FORGOTTEN, atol=_FORGOTTEN * float(np.median(np.abs(whole)))
+    )
 
 
 def _blame_has_a_share_per_signal_and_window(fitted: _Fitted) -> None:
@@ -240,7 +270,10 @@ def _no_training_window_spans_two_segments(single_rows: _Fitted, unbroken: _Fitt
     try:
         window = single_rows.model.window
     except Skip:
-        _require(unbroken.model.window > 1 or unbroken.model.state is not None, "it skips rows that it could learn from")
+        _require(
+            unbroken.model.window > 1 or unbroken.model.state is not None,
+            "it skips rows that it could learn from",
+        )
     else:
         _require(window == 1, f"it learnt windows of {window} rows from segments of one row")
 

@@ -22,7 +22,7 @@ async def photograph(db: Path, tau: str) -> str:
         while quiet < 5:
             await pilot.pause(0.1)
             quiet = 0 if background.busy() else quiet + 1
-        if not app.bench.situation:
+        if not app.main.state:
             raise SystemExit(f"{db} has no results for the demo.")
         svg = app.export_screenshot(title="ecolad-tui", simplify=True)
     # The picture must not fetch a font, and its columns need their spaces in every viewer.

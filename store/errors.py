@@ -4,7 +4,8 @@
 class UserError(Exception):
     """Something the user can put right: what went wrong, and what to do about it.
 
-    Its `message` names flags. The Python API words it with keywords as well, and that is what a traceback shows.
+    Its `message` names flags. The Python API words it with keywords as well, and that is what a
+    traceback shows.
     """
 
     def __init__(self, problem: str, remedy: str = "") -> None:

@@ -136,7 +136,10 @@ def _by_id(
 
 def figures(file: StoreFile, run_id: str) -> dict[str, Any]:
     """Everything that was measured for a run, by its column in `run_figures`."""
-    hidden = "entity_hash, cores, fit_id, artifact_id, evaluation_id, validation_id, cost_id, event_auc_pr, stored_at, evaluation_version"
+    hidden = (
+        "entity_hash, cores, fit_id, artifact_id, evaluation_id, validation_id, cost_id, "
+        "event_auc_pr, stored_at, evaluation_version"
+    )
     query = f"SELECT * EXCLUDE ({hidden}) FROM run_figures WHERE run_id = ?"
     with file.reading() as connection:
         return fetch(connection, dict[str, Any], query, run_id)[0]

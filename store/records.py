@@ -60,7 +60,8 @@ class EntityRecord:
     `whole_recording` says that no row of the test recording was trained on. `beyond_training` names the
     signals that leave their training range in healthy test rows, with the share of those rows.
     `longest_holds` are the most rows that each signal went without a sample, and `gap_s` the silence of all
-    that ends a segment. `times_blob` has the seconds into its recording of each test row, or of each in a copy.
+    that ends a segment. `times_blob` has the seconds into its recording of each test row, or of
+    each in a copy.
     """
 
     dataset: str

@@ -16,7 +16,8 @@ Columns = dict[str, NDArray[Any]]
 _CONFIG = "detector, overrides, scale, runtime, threads, device"
 _COPY = """
     CREATE TABLE memory.runs AS
-    SELECT runs.* EXCLUDE (entity_hash, params, changes, fit_id, evaluation_id, validation_id, cost_id), position
+    SELECT runs.* EXCLUDE (entity_hash, params, changes, fit_id, evaluation_id, validation_id, cost_id),
+    position
     FROM run_figures AS runs JOIN entities USING (dataset, entity_hash)
 """
 _NUMBERED = f"""

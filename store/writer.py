@@ -84,7 +84,8 @@ def add_runs(
                 insert(connection, name, by_id.values())
         for cost in records.costs.values():
             connection.execute(
-                "UPDATE runs SET cost_id = $1 WHERE (artifact_id, host, threads) = ($2, $3, $4) AND cost_id != $1",
+                "UPDATE runs SET cost_id = $1 WHERE (artifact_id, host, threads) = ($2, $3, $4) AND "
+                "cost_id != $1",
                 [cost.cost_id, cost.artifact_id, cost.target, cost.threads],
             )
         insert(connection, "audit", [event for event in events if event.run_id not in kept])

@@ -76,6 +76,12 @@ def query(db, sql, *values):
         return connection.execute(sql, values).fetchall()
 
 
+def as_if_idle(db):
+    """Tests run side by side, and a timing that they disturb would count as missing."""
+    with StoreFile(db).writing() as connection:
+        connection.execute("UPDATE costs SET noisy = false")
+
+
 def wait_for(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (found := condition()):

@@ -66,19 +66,25 @@ def run(detector, entity="a", auc_pr=0.5, wps=1e6, p99=10.0, **given):
     version = detector_version(detector) if registry.is_installed(detector) else "1"
     values = {
         "dataset": "fleet", "entity": entity, "entity_hash": f"hash-{entity}", "detector": detector,
-        "version": version, "overrides": "{}", "params": "{}", "changes": "[]", "tier": "custom", "scale": 1.0,
+        "version": version, "overrides": "{}", "params": "{}", "changes": "[]", "tier": "custom",
+        "scale": 1.0,
         "threads": 1, "device": "cpu", "runtime": "onnx", "backend": "onnx", "seed": 0, "host": HERE,
         "target": HERE, "cores": 2, "status": Status.OK, "recipe": run_id, "fit_s": 1.0, "parameters": 1,
         "shape": Shape(delay=given.pop("delay", 0)), "has_holdout": True, "limits": {}, "blobs": {},
         "model_bytes": 100, "part": PartName.TEST, "n_scored": 1000, "n_unscored": 0, "auc_pr": auc_pr,
         "event_auc_pr": () if auc_pr is None else (auc_pr,) * 5, "infer_s": 1000 / wps, "infer_spread": 0.0,
-        "timed_s": 1.0, "latency_p50_us": p99, "latency_p99_us": p99, "latency_max_us": p99, "latency_calls": 662,
+        "timed_s": 1.0, "latency_p50_us": p99, "latency_p99_us": p99, "latency_max_us": p99,
+        "latency_calls": 662,
         "noisy": False, "cpu_ratio": 1.0, "memory_bytes": 1000, "run_id": run_id,
     }  # fmt: skip
-    values |= {f"{name}_id": run_id for name in ("fit", "model", "artifact", "evaluation", "cost") if ok} | given
+    values |= {
+        f"{name}_id": run_id for name in ("fit", "model", "artifact", "evaluation", "cost") if ok
+    } | given
 
     def record(kind, **own):
-        return kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values} | own)
+        return kind(
+            **{field.name: values[field.name] for field in fields(kind) if field.name in values} | own
+        )
 
     if not ok:
         return Made(record(Run), Records())

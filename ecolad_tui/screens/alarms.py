@@ -31,12 +31,16 @@ _PAGES = ("around", "totals", "curve")
 
 class AlarmsView(View):
     HELP = (
-        "The alarms of the configuration that is highlighted in Select, on the test part, at the threshold and "
-        "debounce that the validation part gave for the false-alarm budget. Change that with l: it needs no new "
+        "The alarms of the configuration that is highlighted in Select, on the test part, at the "
+        "threshold and "
+        "debounce that the validation part gave for the false-alarm budget. Change that with l: it "
+        "needs no new "
         "run.\n\n"
-        "A fault is ✔ caught or ○ missed; a ✘ false alarm is one on healthy rows. For the highlighted one, the "
+        "A fault is ✔ caught or ○ missed; a ✘ false alarm is one on healthy rows. For the "
+        "highlighted one, the "
         "plots have the score with its threshold, the signal at fault and the suspects. ▲ marks its rows.\n\n"
-        "The totals count a false alarm for its first suspect. Named is how often a caught fault's first suspect "
+        "The totals count a false alarm for its first suspect. Named is how often a caught fault's "
+        "first suspect "
         "was its signal. The curve shows what other budgets would catch, and cost, on the test part."
     )
     BINDINGS: ClassVar[list[BindingType]] = [

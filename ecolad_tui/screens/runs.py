@@ -62,7 +62,8 @@ class _Found:
 class RunsView(View):
     HELP = (
         "Missing are the runs that could change the answer: the default detectors, and those already started "
-        "on this dataset, at every ladder scale with the question's threads; and those whose timing was disturbed. Mark some with space, or none "
+        "on this dataset, at every ladder scale with the question's threads; and those whose timing "
+        "was disturbed. Mark some with space, or none "
         "for all; r shows an estimate before it starts them.\n\n"
         "Finished runs are listed as measured, failures first, and enter opens a run's audit trail. Results "
         "appear as they land, also from an `engine run` in another terminal."

@@ -131,7 +131,8 @@ class Detail(Horizontal):
     def _trace(self) -> None:
         if self._shown:
             state, row = self._shown
-            # The matrix is another one after a change of the store, the dataset, the host or the alarm setting.
+            # The matrix is another one after a change of the store, the dataset, the host or the alarm
+            # setting.
             wanted = state.answer.matrix, row.config, self.entity
             if wanted != self._traced:
                 self._traced = wanted

@@ -28,7 +28,8 @@ OnProgress = Callable[[Progress], object]
 
 @dataclass(frozen=True, repr=False)
 class RunReport:
-    """`runs` are new. Of those `done_before`, some may have been `renewed`: timed, evaluated or rebuilt again.
+    """`runs` are new. Of those `done_before`, some may have been `renewed`: timed, evaluated or rebuilt
+    again.
 
     `disturbed` timings are still to be taken again. `labels` has the origin of each dataset's.
     """
@@ -43,7 +44,10 @@ class RunReport:
 
     def __repr__(self) -> str:
         renewed = f" ({self.renewed:,} renewed)" if self.renewed else ""
-        return f"{text.count(self.runs, 'run')} finished, {self.done_before:,} done before{renewed}, {self.failed:,} failed."
+        return (
+            f"{text.count(self.runs, 'run')} finished, {self.done_before:,} done before{renewed}, "
+            f"{self.failed:,} failed."
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,7 +63,10 @@ class RunPlan:
 
     def __repr__(self) -> str:
         renewed = f" and {self.renewed:,} to renew" if self.renewed else ""
-        return f"{text.count(self.runs, 'run')} to do{renewed}, about {text.roughly(self.seconds)}; {self.done_before:,} done before."
+        return (
+            f"{text.count(self.runs, 'run')} to do{renewed}, about {text.roughly(self.seconds)}; "
+            f"{self.done_before:,} done before."
+        )
 
 
 def request_of(data: Sequence[PathLike], keywords: RunKeywords) -> Request:

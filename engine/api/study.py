@@ -115,7 +115,10 @@ class Study:
     def run_missing(
         self, form: QuestionForm, only: Collection[Config] = (), progress: "OnProgress | None" = None
     ) -> "RunReport | None":
-        """Makes the runs that a question lacks, after reading a changed source again. None if it lacks none."""
+        """Makes the runs that a question lacks, after reading a changed source again.
+
+        None if it lacks none.
+        """
         from engine.api import running
         from engine.runner import ingest
 
@@ -143,7 +146,9 @@ class Study:
 
     @naming_keywords
     def sweep(self, tau: float | str | Sequence[float | str] = (), **question: object) -> SweepView:
-        """Coverage and achievable AUC-PR at each `tau`; by default at the usual one and every power of ten."""
+        """Coverage and achievable AUC-PR at each `tau`; by default at the usual one and every power
+        of ten.
+        """
         written = [str(each) for each in ([tau] if isinstance(tau, str | float | int) else tau)]
         answer = self.snapshot().answer(form_of({**question, "tau": next(iter(written), None)}))
         taus = sorted(set(map(parse_tau, written)))

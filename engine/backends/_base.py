@@ -1,4 +1,7 @@
-"""What a backend is. Planning and the app read backends, so they import nothing heavy until they are called."""
+"""What a backend is.
+
+Planning and the app read backends, so they import nothing heavy until they are called.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping

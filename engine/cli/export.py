@@ -16,7 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_question(
         parser,
         ("max_false_alarms", "alarm_rate"),
-        max_false_alarms="per hour, or per 1,000 rows without a clock; it sets threshold and debounce (default: 1)",
+        max_false_alarms=(
+            "per hour, or per 1,000 rows without a clock; it sets threshold and debounce (default: 1)"
+        ),
         alarm_rate="sets the threshold by the share of validation rows above it instead, with no debounce",
     )
     arguments.add_json(parser)

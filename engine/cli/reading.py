@@ -51,7 +51,10 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--fit",
         choices=[fit.value for fit in Fit],
-        help="a model per entity (the default); one for all; or, for a fleet, one that is judged on whole other recordings",
+        help=(
+            "a model per entity (the default); one for all; or, for a fleet, one that is judged "
+            "on whole other recordings"
+        ),
     )
     group.add_argument(
         "--split-seed",

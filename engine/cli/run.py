@@ -101,7 +101,8 @@ def _print_next_steps(made: "RunReport", db: list[str]) -> None:
         say(f"`{audit}` says why; --retry-failed tries again.")
     if made.disturbed:
         say(
-            f"{text.count(made.disturbed, 'timing was', 'timings were')} disturbed: the same command takes them again."
+            f"{text.count(made.disturbed, 'timing was', 'timings were')} disturbed: the same command "
+            "takes them again."
         )
     for name, origin in made.labels.items():
         if origin in (LabelOrigin.INJECTED, LabelOrigin.SYNTHETIC):

@@ -23,7 +23,8 @@ class Recording:
 
     `start` is the time of the first row before that cut.
     At each of `fault_breaks` a new fault begins, even if the row before is faulty too.
-    `longest_holds` are the most rows that each signal went without a sample, and `gap_s` what ended a segment.
+    `longest_holds` are the most rows that each signal went without a sample, and `gap_s` what
+    ended a segment.
     """
 
     path: Path

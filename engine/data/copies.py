@@ -43,7 +43,10 @@ def duplicates(recordings: Sequence[Recording]) -> dict[Path, str]:
 
 
 class Fingerprints:
-    """The runs of rows in training recordings. One that recurs, as in a periodic signal, identifies nothing."""
+    """The runs of rows in training recordings.
+
+    One that recurs, as in a periodic signal, identifies nothing.
+    """
 
     def __init__(self, training: Sequence[tuple[Path, Part]]) -> None:
         self._paths, runs = [path for path, _ in training], [_unique_runs(part)[0] for _, part in training]
@@ -57,7 +60,8 @@ class Fingerprints:
             owners = self._owners[places[self._runs[places] == runs]]
             if len(owners) > _MOST_COPIED * total:
                 raise UserError(
-                    f"{percent(len(owners) / total)} of the rows to judge on in {recording.path} are a copy of "
+                    f"{percent(len(owners) / total)} of the rows to judge on in {recording.path} are "
+                    "a copy of "
                     f"training rows in {self._paths[np.bincount(owners).argmax()]}.",
                     "A model would look flawless on them. Remove the copy, or test on another recording.",
                 )

@@ -15,6 +15,7 @@ from engine.data.copies import Fingerprints
 from engine.data.findings import label_leaks, outside_share
 from engine.data.inject import Faults, inject
 from engine.data.model import Entity, Event, Part
+from engine.data.notes import shared
 from engine.data.recordings import Recorded
 from engine.data.source import ReadOptions
 from engine.text import count, duration, percent
@@ -35,7 +36,10 @@ class Survey:
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """Whole recordings to learn from, and others to set thresholds on, if there are enough. Entities share it."""
+    """Whole recordings to learn from, and others to set thresholds on, if there are enough.
+
+    Entities share it.
+    """
 
     recordings: tuple[Recording, ...]
     validation: tuple[Recording, ...] = ()
@@ -108,7 +112,11 @@ def _split(recorded: Recorded, options: ReadOptions) -> tuple[Part, split.Ranges
 
 
 def _notes(recording: Recording, others: Sequence[Recording], dropped: dict[str, str]) -> list[str]:
-    notes = [f"Training file {other.path.name}: {note}" for other in others for note in other.notes]
+    notes = []
+    for note in shared({other.path.name: other.notes for other in others}):
+        amount, first = len(note.entities), note.entities[0]
+        who = f"{amount:,} training files, such as {first}" if amount > 1 else f"Training file {first}"
+        notes.append(f"{who}: {note.text}")
     by_reason = defaultdict(list)
     for name, reason in dropped.items():
         by_reason[reason].append(name)
@@ -137,7 +145,8 @@ def entity_of(
     labelled = sum(map(labelled_rows, (*(training.recordings if training else ()), recording)))
     if options.inject and (marked := sum(map(labelled_rows, files))):
         raise UserError(
-            f"--inject needs healthy data, but {recording.path} or its training data has {count(marked, 'row')} "
+            f"--inject needs healthy data, but {recording.path} or its training data has "
+            f"{count(marked, 'row')} "
             "labelled as faulty.",
             "Leave --inject out to use those labels.",
         )

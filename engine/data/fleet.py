@@ -1,4 +1,6 @@
-"""Gives whole recordings to training, validation and test, so that a model is judged on drives it never saw."""
+"""Gives whole recordings to training, validation and test, so that a model is judged on drives it never
+saw.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -25,7 +27,8 @@ def divide(
     total, recordings = len(recorded), [each.test for each in recorded]
     if total < FEWEST_RECORDINGS:
         raise UserError(
-            f"--fit fleet needs at least {FEWEST_RECORDINGS} recordings, two to train and one each to validate and "
+            f"--fit fleet needs at least {FEWEST_RECORDINGS} recordings, two to train and one each to "
+            "validate and "
             f"test, and there {'is' if total == 1 else 'are'} {total} that can be used.",
             "Give more, or --fit pooled, which falls back on blocks of the same drives.",
         )
@@ -71,7 +74,10 @@ def training_of(recordings: Sequence[Recording], seed: int) -> Training:
 def _deal(
     recordings: Sequence[Recording], wanted: Mapping[str, int], seed: int, spare: bool = True
 ) -> list[str]:
-    """A role for each. Those with faults take turns in the roles that are not training, if they are to be spared."""
+    """A role for each.
+
+    Those with faults take turns in the roles that are not training, if they are to be spared.
+    """
     rng, judging = np.random.default_rng(seed), [role for role in wanted if role != TRAIN]
     faulty = [spare and bool(labelled_rows(recording)) for recording in recordings]
     given = {role: len(range(at, sum(faulty), len(judging))) for at, role in enumerate(judging)}
@@ -91,7 +97,9 @@ def _spread(counts: Mapping[str, int], rng: np.random.Generator) -> list[str]:
 
 
 def with_shared_faults(entities: Sequence[Entity], seed: int) -> list[Entity]:
-    """The fleet's faults go to its test recordings by their lengths, and their kinds take turns across all."""
+    """The fleet's faults go to its test recordings by their lengths, and their kinds take turns
+    across all.
+    """
     everything = joined([entity.test for entity in entities])
     faults, first, found = Faults.suiting(everything, entities[0].rate_hz), 0, []
     for entity in entities:
@@ -114,6 +122,7 @@ def advice(recorded: Sequence[Recorded], options: ReadOptions) -> list[str]:
     ):
         return []
     return [
-        f"These recordings look like {count(len(recorded), 'drive')} of one kind of vehicle. With --fit fleet, one "
+        f"These recordings look like {count(len(recorded), 'drive')} of one kind of vehicle. With "
+        "--fit fleet, one "
         "model is judged on drives that it never saw, which is what makes a monitor ready."
     ]

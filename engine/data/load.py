@@ -42,7 +42,11 @@ def source_files(source: Source) -> list[Path]:
 
 
 def _pooled(entities: Sequence[Entity], options: ReadOptions) -> list[Entity]:
-    train = entities[0].train if options.train else joined([entity.train for entity in entities if not entity.duplicate])
+    train = (
+        entities[0].train
+        if options.train
+        else joined([entity.train for entity in entities if not entity.duplicate])
+    )
     note = f"Pooled fit: one model, learnt from {count(len(train.rows), 'row')}, is judged on every entity."
     return [replace(entity, train=train, notes=(*entity.notes, note)) for entity in entities]
 
@@ -74,10 +78,14 @@ def _survey(
     twice = duplicates([each.test for each in recorded if not each.files.benchmark])
     if in_a_fleet and recorded and not bad.is_fatal:
         bad.needless |= twice
-        shared, recorded, roles = fleet.divide([each for each in recorded if each.test.path not in twice], options.split_seed)
+        shared, recorded, roles = fleet.divide(
+            [each for each in recorded if each.test.path not in twice], options.split_seed
+        )
     elif options.train and recorded:
         bad.needless |= duplicates(recorded[0].train)
-        shared = fleet.training_of([each for each in recorded[0].train if each.path not in bad], options.split_seed)
+        shared = fleet.training_of(
+            [each for each in recorded[0].train if each.path not in bad], options.split_seed
+        )
     for each in recorded if shared or not in_a_fleet else ():
         with bad.watching(each.test.path):
             training = shared or (Training(each.train) if each.train else None)

@@ -3,7 +3,6 @@
 `dataclasses.asdict` of a summary is the output of `engine inspect --json`.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,12 +13,8 @@ from engine.data.entities import Survey
 from engine.data.findings import outside_share
 from engine.data.load import survey
 from engine.data.model import Dataset, Entity, Rows
+from engine.data.notes import SharedNote, shared
 from engine.data.source import Fit, LabelOrigin, Source
-
-# A figure with its unit or noun, and the examples that end some notes.
-_PARTICULARS = re.compile(
-    r"(?<![\w.'])\d[\d,.]*%?(?: (?:held )?[^\W\d]+)?|(?:; most in|, until|, such as) .*"
-)
 
 
 @dataclass(frozen=True)
@@ -76,29 +71,8 @@ class DatasetSummary:
     recordings: dict[str, tuple[str, ...]]
 
 
-@dataclass(frozen=True)
-class SharedNote:
-    """What `entities` say, if with other figures. `text` is the first one's, and `alike` if it is all's."""
-
-    text: str
-    entities: tuple[str, ...]
-    alike: bool
-
-
 def shared_notes(summary: DatasetSummary) -> list[SharedNote]:
-    """Each kind of note once, the most widely shared first."""
-    kinds: dict[tuple[str, int], dict[str, str]] = {}
-    for entity in summary.entities:
-        seen: Counter[str] = Counter()
-        for note in entity.notes:
-            kind = _PARTICULARS.sub("", note)
-            kinds.setdefault((kind, seen[kind]), {})[entity.name] = note
-            seen[kind] += 1
-    notes = [
-        SharedNote(next(iter(said.values())), tuple(said), len(set(said.values())) == 1)
-        for said in kinds.values()
-    ]
-    return sorted(notes, key=lambda note: -len(note.entities))
+    return shared({entity.name: entity.notes for entity in summary.entities})
 
 
 def _signals(entity: Entity, parts: Sequence[Rows]) -> tuple[SignalSummary, ...]:

@@ -11,7 +11,10 @@ from engine.measure.alarm_log import AlarmEntry, AlarmLog, Outcome
 
 @dataclass
 class Total:
-    """`named` are the caught faults whose first suspect was right. A false alarm counts for its first suspect."""
+    """`named` are the caught faults whose first suspect was right.
+
+    A false alarm counts for its first suspect.
+    """
 
     name: str = ""
     faults: int = 0

@@ -20,7 +20,8 @@ from store.errors import UserError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Answer(Selection):
-    """Its attributes are the keys of `engine select --json`. It prints itself, in a terminal and in a notebook.
+    """Its attributes are the keys of `engine select --json`. It prints itself, in a terminal and in a
+    notebook.
 
     `source_problem` is set if the dataset's files are no longer as they were read, and `here` if its runs are
     of this kind of host.

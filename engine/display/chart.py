@@ -31,4 +31,7 @@ class Chart:
         )
         caption = f"<figcaption>{escape(printable(self.figure.title))}</figcaption>"
         legend = f"<small>{' '.join(keys)}</small>"
-        return f'<figure style="max-width:40em;margin:0">{caption}{svg(self.figure, self.height)}{legend}</figure>'
+        return (
+            "<figure "
+            f'style="max-width:40em;margin:0">{caption}{svg(self.figure, self.height)}{legend}</figure>'
+        )

@@ -23,7 +23,10 @@ _BUCKETS, _MOST_CURVES = 400, 16
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
-    """The rows around an entry of the alarm log, whose own lie within `span`. Times are seconds if `clocked`."""
+    """The rows around an entry of the alarm log, whose own lie within `span`.
+
+    Times are seconds if `clocked`.
+    """
 
     entry: AlarmEntry
     clocked: bool
@@ -77,7 +80,10 @@ def pareto(
 def sweep(
     curves: dict[str, list[Coverage]], question: Question, quality: bool, chosen: str = ""
 ) -> Figure | str:
-    """Achievable quality, or else coverage. A `chosen` detector is drawn by both rules, and the others faintly."""
+    """Achievable quality, or else coverage.
+
+    A `chosen` detector is drawn by both rules, and the others faintly.
+    """
     value = Coverage.auc_pr_in if quality else Coverage.coverage_in
 
     def line(detector: str, mode: Mode, tone: str, dotted: bool = False) -> Curve:

@@ -82,7 +82,10 @@ class _Page:
 
 
 def _text(x: float, y: float, words: str, anchor: str, tone: str = "muted") -> str:
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour(tone)}">{escape(printable(words))}</text>'
+    return (
+        f'<text x="{x}" y="{y}" text-anchor="{anchor}" '
+        f'fill="{colour(tone)}">{escape(printable(words))}</text>'
+    )
 
 
 def _title(words: str) -> str:

@@ -48,7 +48,10 @@ def headline(selection: Selection) -> str:
         return f"{feasible}, but no recommendation: {few} (at least {FEWEST_EVENTS} are needed)."
     yet = " yet" * any(each.verdict is Verdict.INCOMPLETE and each.noisy for each in selection.configs)
     if closest := selection.closest:
-        return f"Nothing is feasible{yet} at {question.target}. Closest: {closest.config.label}: {closest.reason}."
+        return (
+            f"Nothing is feasible{yet} at {question.target}. Closest: {closest.config.label}: "
+            f"{closest.reason}."
+        )
     budget = text.count(question.threads, "thread")
     return f"Nothing is feasible yet: no configuration within {budget} has a sound result on every entity."
 
@@ -128,7 +131,8 @@ def alarm_warnings(alarms: PooledAlarms, setting: AlarmSetting, where: str = "")
         yield f"{TITLES[evidence.readiness]}: {evidence.lacking}."
     if not carries_over(setting, alarms):
         yield (
-            f"The threshold does not carry over: it alarms on {text.percent(alarms.worst_flagged_share)} of the "
+            "The threshold does not carry over: it alarms on "
+            f"{text.percent(alarms.worst_flagged_share)} of the "
             f"healthy test rows{where}. Train on data that covers more conditions."
         )
     if setting.rate is None and alarms.validation < (
@@ -136,8 +140,10 @@ def alarm_warnings(alarms: PooledAlarms, setting: AlarmSetting, where: str = "")
     ):
         enough = text.number(math.ceil(needed * setting.budget / alarms.validation * 100) / 100)
         yield (
-            f"The validation part is too short for this budget: it has {evidence.stretch(alarms.validation)}, and "
-            f"{evidence.stretch(needed)} are needed. The threshold is the strictest that it can set. Give more "
+            "The validation part is too short for this budget: it has "
+            f"{evidence.stretch(alarms.validation)}, and "
+            f"{evidence.stretch(needed)} are needed. The threshold is the strictest that it can set. "
+            "Give more "
             f"recordings, or a --max-false-alarms of {enough} or more."
         )
     if setting.rate and setting.rate * alarms.held_out_rows < 1:
@@ -148,7 +154,10 @@ def alarm_warnings(alarms: PooledAlarms, setting: AlarmSetting, where: str = "")
 
 
 def conditions(beyond: Iterable[Mapping[str, float]], which: str) -> list[str]:
-    """Per recording, the share of rows in which each signal lies outside its training range. The worst is named."""
+    """Per recording, the share of rows in which each signal lies outside its training range.
+
+    The worst is named.
+    """
     shares: dict[str, float] = {}
     for name, share in sorted((item for own in beyond for item in own.items()), key=lambda item: -item[1]):
         shares.setdefault(name, share)
@@ -208,7 +217,8 @@ def _no_speed(question: Question) -> list[str]:
     if not question.ecu or question.projected:
         return []
     return [
-        f"The profile of {question.ecu.name} has no slowdown, so only its limits were applied: the speeds are this "
+        f"The profile of {question.ecu.name} has no slowdown, so only its limits were applied: the "
+        "speeds are this "
         "host's, and say nothing about that ECU. Measure its slowdown with `engine calibrate`."
     ]
 
@@ -251,13 +261,17 @@ def _lead(best: Candidate, lead: Lead | None) -> list[str]:
     first = "Nothing feasible beats the zscore baseline. " if is_baseline else ""
     if not lead.as_good:
         return [
-            f"{first}Its lead over {lead.intervals[0].rival.config.label} is real ({evidence(lead.intervals[0])})."
+            f"{first}Its lead over {lead.intervals[0].rival.config.label} is real "
+            f"({evidence(lead.intervals[0])})."
         ]
     bargains = [found for found in lead.as_good if _is_a_bargain(found.rival, best)]
     cheapest = min(bargains, key=lambda found: _cost(found.rival), default=None)
     names_baseline = cheapest and cheapest.rival.detector == BASELINE
     if not cheapest:
-        noise = f"Its lead over {lead.as_good[0].rival.config.label} is within noise ({evidence(lead.as_good[0])})"
+        noise = (
+            f"Its lead over {lead.as_good[0].rival.config.label} is within noise "
+            f"({evidence(lead.as_good[0])})"
+        )
         line = f"{first}{noise}, but nothing as good is clearly cheaper with alarms that are no worse."
     else:
         name = cheapest.rival.config.label + (", the zscore baseline" if names_baseline else "")

@@ -65,7 +65,10 @@ class StoredModel:
         return blobs.arrays(self.fit.blobs[Blob.STATE])[0] if Blob.STATE in self.fit.blobs else None
 
     def chunk(self, threads: int) -> int:
-        """Windows per call. The fit's own suits one core's cache; more cores need more work to be kept busy."""
+        """Windows per call.
+
+        The fit's own suits one core's cache; more cores need more work to be kept busy.
+        """
         if self.fit.device != CPU:
             return self.fit.shape.chunk * _MOST_CHUNKS
         return self.fit.shape.chunk * (1 if threads == 1 else min(2 * threads, _MOST_CHUNKS))

@@ -9,7 +9,10 @@ from store.records import Change, EntityRecord, Fit, Records, Run
 
 @dataclass(frozen=True)
 class Task:
-    """A run to make. One that is `stored` is renewed: only what is lost, outdated or disturbed is done again."""
+    """A run to make.
+
+    One that is `stored` is renewed: only what is lost, outdated or disturbed is done again.
+    """
 
     run_id: str
     cell: Cell

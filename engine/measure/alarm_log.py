@@ -12,7 +12,8 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class AlarmEntry:
-    """Rows `start` to `stop - 1` of an entity's test part, `start_s` into its recording, with their `peak` score.
+    """Rows `start` to `stop - 1` of an entity's test part, `start_s` into its recording, with their `peak`
+    score.
 
     A fault's `kind`, `signal` and `strength` are known if it was injected. `scores_blob` has its scores.
     """

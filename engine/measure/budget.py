@@ -16,7 +16,10 @@ _LONG_ALARM_S, _LONG_ALARM_ROWS = 60, 100
 
 @dataclass(frozen=True)
 class AlarmSetting:
-    """`budget` is false alarms per hour, or per 1,000 rows without a clock. A `rate` sets the threshold instead."""
+    """`budget` is false alarms per hour, or per 1,000 rows without a clock.
+
+    A `rate` sets the threshold instead.
+    """
 
     budget: float = DEFAULT_BUDGET
     rate: float | None = None
@@ -24,7 +27,8 @@ class AlarmSetting:
     def __post_init__(self) -> None:
         if not 0 < self.budget < math.inf:
             raise UserError(
-                f"--max-false-alarms must be above 0, not {self.budget:g}: no recording can show a rate of none.",
+                f"--max-false-alarms must be above 0, not {self.budget:g}: no recording can show a "
+                "rate of none.",
                 "Give a small number, such as 0.1 an hour, which takes 30 hours to show.",
             )
         if self.rate is not None and not 0 <= self.rate < 1:
@@ -50,5 +54,7 @@ def unit_name(rate_hz: float | None) -> str:
 
 
 def long_alarm_rows(rate_hz: float | None) -> int:
-    """An alarm counts once more for each such stretch that it stays on, or one that never heals would be rare."""
+    """An alarm counts once more for each such stretch that it stays on, or one that never heals would be
+    rare.
+    """
     return max(_LONG_ALARM_ROWS, round(_LONG_ALARM_S * (rate_hz or 0)))

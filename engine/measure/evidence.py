@@ -88,7 +88,8 @@ class Evidence:
             )
         elif (short := needed - (self.exposure or 0)) > 0:
             found.append(
-                f"showing {budget} takes {self.stretch(needed)} of test recordings, {self.stretch(short)} more"
+                f"showing {budget} takes {self.stretch(needed)} of test recordings, "
+                f"{self.stretch(short)} more"
             )
         elif self.rate > self.budget >= (self.lower or 0):
             more = self.stretch(self.exposure or needed)
@@ -126,10 +127,12 @@ def bounds(counts: Floats, exposure: Floats) -> tuple[Floats, Floats]:
     pearson, freedom = np.nansum((counts - expected) ** 2 / expected, axis=-1), seen.sum(axis=-1) - 1
     freedom = np.where(total > 0, freedom, 0)
     cluster = np.maximum(1, (pearson + _PRIOR_WEIGHT * _PRIOR_DISPERSION) / (freedom + _PRIOR_WEIGHT))
-    lower = np.where(total > 0, _gamma_quantile(np.maximum(total / cluster, 1e-9), -Z_95), 0)
-    return cluster * lower / hours, cluster * most_expected(total / cluster) / hours
+    # The size of a cluster is itself an estimate, which widens the quantile as Student's t does.
+    z = np.where(total > 0, Z_95 * (1 + (Z_95**2 + 1) / (2 * (freedom + _PRIOR_WEIGHT))), Z_95)
+    lower = np.where(total > 0, _gamma_quantile(np.maximum(total / cluster, 1e-9), -z), 0)
+    return cluster * lower / hours, cluster * _gamma_quantile(total / cluster + 1, z) / hours
 
 
-def _gamma_quantile(shape: Floats, z: float) -> Floats:
+def _gamma_quantile(shape: Floats, z: float | Floats) -> Floats:
     """By Wilson and Hilferty's cube, which spares selection the import of SciPy."""
     return np.asarray(shape * np.maximum(1 - 1 / (9 * shape) + z / (3 * np.sqrt(shape)), 0) ** 3)

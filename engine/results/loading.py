@@ -91,7 +91,10 @@ def _expected(started: Iterable[Config]) -> list[Variant]:
 
 
 def _largest(entities: list[EntityRecord]) -> tuple[tuple[int, int, bool], ...]:
-    """Signals, rows, and whether there is a validation part. What the most rows cannot tell apart, none can."""
+    """Signals, rows, and whether there is a validation part.
+
+    What the most rows cannot tell apart, none can.
+    """
     rows: dict[tuple[int, bool], int] = {}
     for entity in entities:
         kind = entity.n_signals, bool(entity.validation_blob)

@@ -86,7 +86,8 @@ class ClusterExecutor:
             raise UserError(
                 "--scheduler needs Dask.", "In ecolad's checkout, run: pip install '.[cluster]'"
             ) from error
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._address, self._kinds = address, dict[str, Host]()
         try:
             self._client: Any = distributed.Client(address or "?", timeout=_CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]

@@ -107,7 +107,8 @@ def from_rows(
         return blobs[id(part)][1]
 
     entities = [
-        entity_record(name, position, entity, blob_of) for position, entity in enumerate(each for each in read.entities if not each.duplicate)
+        entity_record(name, position, entity, blob_of)
+        for position, entity in enumerate(each for each in read.entities if not each.duplicate)
     ]
     kept = {entity.entity_hash for entity in entities}
     changed = [entity.name for entity in known.entities.get(name, []) if entity.entity_hash not in kept]

@@ -22,7 +22,10 @@ _LIBRARIES = ("ecolad", "numpy", "onnxruntime", "torch", "scikit-learn", "pyod")
 
 @dataclass(frozen=True)
 class Parts:
-    """What one run is made of: all of the records, or else why it `stopped`. `timed` is set if its cost is new."""
+    """What one run is made of: all of the records, or else why it `stopped`.
+
+    `timed` is set if its cost is new.
+    """
 
     task: Task
     fit: Fit | None
@@ -150,7 +153,10 @@ def _timing_events(run: Run, timed: Timed, evaluation: Evaluation) -> Iterator[t
     timing = timed.timing
     threads = f"requested {run.threads}; observed {_limits(timed.limits)}; CPU ratio {timing.cpu_ratio:.2f}"
     yield "threads", f"scored on {run.device}: {threads}"
-    batch = f"{timing.blocks} blocks on {timing.n_scored:,} windows, with a spread of {text.percent(timing.spread)}"
+    batch = (
+        f"{timing.blocks} blocks on {timing.n_scored:,} windows, with a spread of "
+        f"{text.percent(timing.spread)}"
+    )
     batch += f" (disturbed: {timing.noisy})" if timing.noisy else ""
     calls = text.count(timing.latency_calls, "streamed call")
     if timing.latency_calls < P99_CALLS:

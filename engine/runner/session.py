@@ -160,7 +160,9 @@ class Session:
         return [replace(job, known=self._usable(job, records)) for job in jobs if job.tasks]
 
     def _usable(self, job: Job, records: Records) -> Records:
-        """The records of the job's model, or of its recipe if it has none yet, whose files are still there."""
+        """The records of the job's model, or of its recipe if it has none yet, whose files are
+        still there.
+        """
         models = (
             {job.fit.model_id}
             if job.fit
@@ -189,6 +191,8 @@ class Session:
 
 
 def _kind(job: Job, task: Task) -> tuple[Config, bool, bool]:
-    """What the estimate depends on: the configuration, and whether this run pays for the fit and the timing."""
+    """What the estimate depends on: the configuration, and whether this run pays for the fit and the
+    timing.
+    """
     first = task is job.tasks[0]
     return task.cell.config, first and job.fit is None, first

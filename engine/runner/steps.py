@@ -59,7 +59,10 @@ class _Reply(Struct, frozen=True, tag=True):
 
 
 class Stopped(_Reply, frozen=True):
-    """A step that gave no result. `trace` is for the audit log, and `wrong` says that the model is at fault."""
+    """A step that gave no result.
+
+    `trace` is for the audit log, and `wrong` says that the model is at fault.
+    """
 
     status: Status
     reason: str

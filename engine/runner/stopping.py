@@ -11,7 +11,10 @@ from store.records import Status
 
 
 def stopped_by(error: Exception) -> Stopped:
-    """A detector may raise anything, and fails its own run and no other. A fault of the store is raised on."""
+    """A detector may raise anything, and fails its own run and no other.
+
+    A fault of the store is raised on.
+    """
     if isinstance(error, StoreError):
         raise error
     if isinstance(error, Skip):

@@ -1,1 +1,3 @@
-"""What is exported with a model, and so needs only NumPy and ONNX Runtime: scorer, monitor, timing and check."""
+"""What is exported with a model, and so needs only NumPy and ONNX Runtime: scorer, monitor, timing and
+check.
+"""

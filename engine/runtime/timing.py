@@ -25,7 +25,8 @@ BLOCK_S = 0.1
 FEWEST_BLOCKS, MOST_BLOCKS = 3, 12
 NOISY_SPREAD = 0.10
 MOST_QUEUED = 0.10
-"""Threads wait for one another, so the time that one of several lost to other programs cannot be taken out."""
+"""Threads wait for one another, so the time that one of several lost to other programs cannot be taken out.
+"""
 STARVED_CPU_RATIO = 0.85
 P99_CALLS = 662
 """MLPerf's count for estimating a 99th percentile."""

@@ -29,7 +29,8 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Candidate:
-    """Its attributes are the keys of a configuration in `engine select --json`. `index` is its row in the matrix.
+    """Its attributes are the keys of a configuration in `engine select --json`. `index` is its row in the
+    matrix.
 
     Speed, size and memory are those of the worst entity, and may be `projected` for an ECU. `quality` is in
     the question's `rank_by` metric. In it and in `auc_pr`, entities that failed count at chance, and for an

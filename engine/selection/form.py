@@ -21,21 +21,25 @@ OPTIONS = {
     option.key: option
     for option in (
         Option("dataset", "Dataset", "NAME", "needed if the store has several"),
-        Option("host", "Host", "TEXT", "part of a host's name (default: the ECU profile's, or this kind of host)"),
+        Option("host", "Host", "TEXT",
+               "part of a host's name (default: the ECU profile's, or this kind of host)"),
         Option(
             "tau", "Target τ", "RATE",
             "windows per second, or a period: 500, 50k, 2ms (default: the recording's own rate, or 500)",
         ),
         Option("threads", "Thread budget", "N", "the thread budget (default: 1, or the ECU's)"),
         Option("mode", "Mode", "{stream,batch}", "batch drops the per-sample deadline"),
-        Option("ecu", "ECU", "FILE", "an ECU profile: its limits apply, and its slowdown projects the timings"),
+        Option("ecu", "ECU", "FILE",
+               "an ECU profile: its limits apply, and its slowdown projects the timings"),
         *(ceiling.option for ceiling in CEILINGS),
-        Option("min_coverage", "Least coverage", "SHARE", "share of entities that must be feasible (default: all)"),
+        Option("min_coverage", "Least coverage", "SHARE",
+               "share of entities that must be feasible (default: all)"),
         Option(
             "alarm_rate", "Alarm rate", "SHARE",
             f"sets the threshold by the share of validation rows above it, and not by a budget: {_RATES}",
         ),
-        Option("rank_by", "Rank by", "METRIC", f"{', '.join(Metric)} (default: auc_pr, or caught under a budget)"),
+        Option("rank_by", "Rank by", "METRIC",
+               f"{', '.join(Metric)} (default: auc_pr, or caught under a budget)"),
     )
 }  # fmt: skip
 

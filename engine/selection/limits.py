@@ -26,7 +26,10 @@ class Option:
 
 @dataclass(frozen=True)
 class Limit:
-    """`figure` names what is limited, in `Capacity` and in a candidate. `per` in a wording is the alarms' unit."""
+    """`figure` names what is limited, in `Capacity` and in a candidate.
+
+    `per` in a wording is the alarms' unit.
+    """
 
     name: str
     figure: str
@@ -70,7 +73,8 @@ CEILINGS = (
         profile="memory_bytes",
     ),
     Ceiling(
-        "delay", "delay", text.number, "delay of {figure} rows is above the limit of {bound}", projected=False,
+        "delay", "delay", text.number, "delay of {figure} rows is above the limit of {bound}",
+        projected=False,
         option=Option("max_delay", "Longest delay", "ROWS", "rows, or a time at τ such as 50ms"),
         parse=parse_delay,
         unmeasured="delay not measured",

@@ -57,7 +57,8 @@ def judge(matrix: ResultMatrix, question: Question, capacity: Capacity) -> list[
             found.append(
                 Candidate(
                     matrix, at, matrix.configs[at], capacity.alarms[at], setting, matrix.tiers[at], verdict,
-                    bool(accepted[at]), "; ".join(notes), () if accepted[at] else tuple(filter(None, reasons)),
+                    bool(accepted[at]), "; ".join(notes), () if accepted[at] else tuple(filter(None,
+                    reasons)),
                     question.projected, tally.feasible / len(matrix.entities), headroom[at], int(seeds[at]),
                     noisy[at], **own,
                 )
@@ -78,9 +79,11 @@ def _rank(candidate: Candidate) -> tuple[object, ...]:
 
 @dataclass(frozen=True)
 class _Counts:
-    """Entities with a run; with a good one; with enough throughput; within the deadline as well; and feasible.
+    """Entities with a run; with a good one; with enough throughput; within the deadline as well; and
+    feasible.
 
-    A disturbed timing rejects nothing, so it counts as `fast` and `timely`, but not as `feasible` unless it is.
+    A disturbed timing rejects nothing, so it counts as `fast` and `timely`, but not as `feasible`
+    unless it is.
     """
 
     ran: int

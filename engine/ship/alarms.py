@@ -1,4 +1,6 @@
-"""A stored model's alarms under one setting: its points for an export, and entry by entry for the alarm log."""
+"""A stored model's alarms under one setting: its points for an export, and entry by entry for the alarm
+log.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -38,7 +40,10 @@ def stored_points(
 def points_of(
     blobs: Blobs, runs: Sequence[RunRecords], setting: AlarmSetting, units: Sequence[float]
 ) -> list[Alarms | None]:
-    """For the runs of one model. What is not stored is worked out, and the model then passes the gate again."""
+    """For the runs of one model.
+
+    What is not stored is worked out, and the model then passes the gate again.
+    """
     points = stored_points(runs, setting, units)
     if all(points) and all(
         found.evaluation and found.evaluation.version == EVALUATION_VERSION for found in runs

@@ -1,4 +1,6 @@
-"""Scores whole recordings with an exported monitor, in a batch, to the result that it gives sample by sample."""
+"""Scores whole recordings with an exported monitor, in a batch, to the result that it gives sample by
+sample.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -25,7 +27,10 @@ from store.errors import UserError
 
 
 def score_files(model: Exported, source: Source) -> Iterator[ScoredRecording]:
-    """Each recording of a folder in turn. What is wrong with any of them is raised at the end, all at once."""
+    """Each recording of a folder in turn.
+
+    What is wrong with any of them is raised at the end, all at once.
+    """
     files, manifest, scored = recordings_in(source), model.manifest, False
     bad = BadFiles(files.values(), source.options.skip_bad)
     for name, path in files.items():

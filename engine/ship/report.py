@@ -68,7 +68,9 @@ def _drawn(figures: Iterable[Figure | str], height: int = 330) -> list[Chart]:
 
 
 def _alarms(blobs: Blobs, answer: Answer, log: AlarmLog) -> dict[str, object]:
-    """Plots of the longest false alarms, and of the strongest faults that were missed and that were caught."""
+    """Plots of the longest false alarms, and of the strongest faults that were missed and that were
+    caught.
+    """
     entities, plots = {entity.name: entity for entity in answer.matrix.entities}, []
     for outcome in (Outcome.FALSE, Outcome.MISSED, Outcome.CAUGHT):
         own = [entry for entry in log.entries if entry.outcome is outcome]
@@ -121,7 +123,10 @@ def _provenance(results: Results, answer: Answer) -> dict[str, str]:
         "Source": Path(source.path).name,
         "Reading options": msgspec.json.encode(options).decode() if options else "none",
         "Fingerprint": matrix.dataset.fingerprint,
-        "Rows": f"{training:,} for training and {sum(entity.test_rows for entity in matrix.entities):,} for the test",
+        "Rows": (
+            f"{training:,} for training and "
+            f"{sum(entity.test_rows for entity in matrix.entities):,} for the test"
+        ),
         "Signals": ", ".join(signals),
         "Labels": wording.basis(matrix),
         "Runs": ", ".join(f"{count:,} {status}" for status, count in counts.items()),

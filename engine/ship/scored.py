@@ -31,7 +31,8 @@ class AlarmEvent:
 
 @dataclass(frozen=True, eq=False)
 class ScoredRecording:
-    """`scores` are NaN where a row has none. `missing` has, per signal, the rows in which it had stayed missing.
+    """`scores` are NaN where a row has none. `missing` has, per signal, the rows in which it had stayed
+    missing.
 
     `suspects` are by the row at which an alarm was raised. `beyond_training` names the signals that left
     their training range, with the share of such rows.
@@ -82,7 +83,10 @@ class ScoredRecording:
 
 @dataclass(frozen=True)
 class RecordingEvents:
-    """`counted_alarms` is above `alarms` where one stays on for long. `missing` are the outages of signals."""
+    """`counted_alarms` is above `alarms` where one stays on for long.
+
+    `missing` are the outages of signals.
+    """
 
     name: str
     hours: float | None
@@ -155,7 +159,10 @@ class Events:
         if not exposure:
             return "No row has a score."
         if clocked:
-            return f"{found}: {text.number(self.alarms_per_hour)} an hour, at most {text.number(self.alarms_per_hour_upper)} (95%)."
+            return (
+                f"{found}: {text.number(self.alarms_per_hour)} an hour, at most "
+                f"{text.number(self.alarms_per_hour_upper)} (95%)."
+            )
         rate, upper = map(text.number, (self.alarms_per_1000_rows, self.alarms_per_1000_rows_upper))
         return f"{found}: {rate} per 1,000 rows, at most {upper} (95%)."
 

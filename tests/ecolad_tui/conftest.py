@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from engine.detectors import registry
+from tests.commands import as_if_idle
 from tests.ecolad_tui.driving import DATASET, ENTITIES, write_drive
 
 
@@ -23,6 +24,7 @@ def _evaluated(tmp_path_factory):
         f"--db={folder}/store/runs.duckdb",
     ]
     subprocess.run([sys.executable, "-m", "engine", "run", folder / "fleet", *flags], check=True)
+    as_if_idle(folder / "store" / "runs.duckdb")
     return folder / "store"
 
 

@@ -12,8 +12,14 @@ from tests.ecolad_tui.driving import DATASET, ENTITIES, SMALL, WIDE, change, ope
 def timed(db):
     """Known timings: pca keeps the deadline up to 1,000 a second, and zscore up to 100,000."""
     for detector, wps, p99, memory in (("pca", 1e4, 1000, 2e6), ("zscore", 1e6, 10, 1e3)):
-        figures = f"n_scored = {wps}, infer_s = 1, latency_p99_us = {p99}, memory_bytes = {memory}, noisy = false"
-        change(db, f"UPDATE costs SET {figures} WHERE cost_id IN (SELECT cost_id FROM runs WHERE detector = '{detector}')")
+        figures = (
+            f"n_scored = {wps}, infer_s = 1, latency_p99_us = {p99}, memory_bytes = {memory}, noisy = false"
+        )
+        change(
+            db,
+            f"UPDATE costs SET {figures} WHERE cost_id IN (SELECT cost_id FROM runs WHERE detector = "
+            f"'{detector}')",
+        )
     return db
 
 

@@ -23,7 +23,9 @@ from tests.commands import engine, equal_scores, query, scores_in
 
 ASSETS = Path(__file__).parents[1] / "assets"
 DB = "runs.duckdb"
-needs_two_cores = pytest.mark.skipif(host.this_host().cores < 2, reason="the store is of a host with two cores")
+needs_two_cores = pytest.mark.skipif(
+    host.this_host().cores < 2, reason="the store is of a host with two cores"
+)
 
 
 @pytest.fixture
@@ -33,8 +35,12 @@ def released(tmp_path, monkeypatch):
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
     with duckdb.connect(DB) as connection:
-        connection.execute("UPDATE datasets SET source = replace(source, '/tmp/released-1', ?)", [str(tmp_path)])
-        connection.execute("UPDATE datasets SET files = [struct_update(files[1], path := ?)]", [str(tmp_path / "drive.csv")])
+        connection.execute(
+            "UPDATE datasets SET source = replace(source, '/tmp/released-1', ?)", [str(tmp_path)]
+        )
+        connection.execute(
+            "UPDATE datasets SET files = [struct_update(files[1], path := ?)]", [str(tmp_path / "drive.csv")]
+        )
     return views()
 
 
@@ -50,14 +56,19 @@ def on_its_host(monkeypatch):
 
 def views():
     with duckdb.connect(DB, read_only=True) as connection:
-        return [connection.sql(sql).fetchall() for sql in ("FROM results", "FROM audit_log", "SELECT run_id FROM runs")]
+        return [
+            connection.sql(sql).fetchall()
+            for sql in ("FROM results", "FROM audit_log", "SELECT run_id FROM runs")
+        ]
 
 
 def test_the_demo_of_format_1_keeps_its_runs_and_takes_new_ones(tmp_path):
     db = tmp_path / DB
     db.write_bytes(gzip.decompress((ASSETS / "store-1.duckdb.gz").read_bytes()))
     assert engine("run", "--db", db, "--detectors=hbos", "--tiers=cpu-1t").status == 0
-    stored = query(db, "SELECT detector, status, round(auc_pr, 3), n_scored FROM results WHERE detector != 'hbos'")
+    stored = query(
+        db, "SELECT detector, status, round(auc_pr, 3), n_scored FROM results WHERE detector != 'hbos'"
+    )
     assert sorted(stored) == [("usad", "ok", 0.34, 39_993), ("zscore", "ok", 0.046, 40_000)]
     assert query(db, "SELECT count(*) FROM results") == [(3,)]
 
@@ -74,7 +85,10 @@ def test_every_run_id_figure_model_and_audit_event_is_kept(released):
     now = engine("select", "--tau=500", "--alarm-rate=0.001", "--json").json
     assert answer.keys() <= now.keys() and answer["question"].keys() <= now["question"].keys()
     assert (answer["recommendation"] | {"noisy": False}).items() <= now["recommendation"].items()
-    named = "SELECT unnest(map_values(blobs)) FROM (FROM fits UNION ALL BY NAME FROM artifacts UNION ALL BY NAME FROM evaluations)"
+    named = (
+        "SELECT unnest(map_values(blobs)) FROM (FROM fits UNION ALL BY NAME FROM artifacts UNION "
+        "ALL BY NAME FROM evaluations)"
+    )
     unnamed = {path.name for path in files} - {name for (name,) in query(DB, named)}
     assert len(unnamed) == 4, "only the training and test rows, of the drive as it is and as it was"
 
@@ -113,10 +127,18 @@ def test_a_read_only_store_is_read_without_being_changed(released, monkeypatch):
 @needs_two_cores
 @pytest.mark.usefixtures("on_its_host")
 def test_its_runs_gain_alarms_for_a_budget_with_no_new_fit_or_timing(released):
-    figures = "SELECT run_id, fit_s, wps, latency_p99_us, round(auc_pr, 6) FROM results WHERE detector = 'hbos' ORDER BY 1"
+    figures = (
+        "SELECT run_id, fit_s, wps, latency_p99_us, round(auc_pr, 6) FROM results WHERE detector "
+        "= 'hbos' ORDER BY 1"
+    )
     before = query(DB, figures)
     assert "need no new fit" in engine("select").out
-    assert engine("run", "--detectors=hbos", "--json").json == {"runs": 0, "done_before": 5, "failed": 0, "renewed": 5}
+    assert engine("run", "--detectors=hbos", "--json").json == {
+        "runs": 0,
+        "done_before": 5,
+        "failed": 0,
+        "renewed": 5,
+    }
     assert query(DB, figures) == before
     hbos = next(each for each in Study().select().configs if each.detector == "hbos")
     assert (hbos.events_caught, hbos.healthy_hours) == (6, pytest.approx(54 / 3600, rel=0.2))
@@ -131,17 +153,26 @@ def test_its_models_are_exported_with_their_thresholds(released):
     assert old.keys() <= new.keys() and old["alarms"].keys() <= new["alarms"].keys()
     assert (new["threshold"], new["measured"]) == (pytest.approx(old["threshold"], rel=1e-5), old["measured"])
     assert Path("again/model.onnx").read_bytes() == Path("model/model.onnx").read_bytes()
-    assert engine("export", old["provenance"]["run_id"], "--out=budgeted", "--json").json["alarms"]["events_caught"] == 6
+    assert (
+        engine("export", old["provenance"]["run_id"], "--out=budgeted", "--json").json["alarms"][
+            "events_caught"
+        ]
+        == 6
+    )
 
 
 def test_its_export_scores_and_calibrates_as_before(released):
     before, now = Path("scores.csv").read_text(), engine("score", "model", "drive.csv").out
     assert scores_in(now) == equal_scores(scores_in(before))
     assert [line.split(",")[:2] for line in now.split()] == [line.split(",")[:2] for line in before.split()]
-    assert [line[-1] for line in now.split()].count("1") == pytest.approx([line[-1] for line in before.split()].count("1"), abs=1)
-    assert len(engine("score", "model", "drive.csv", "--events", "--json").json["recordings"][0]["events"]) >= 6
+    assert [line[-1] for line in now.split()].count("1") == pytest.approx(
+        [line[-1] for line in before.split()].count("1"), abs=1
+    )
+    assert (
+        len(engine("score", "model", "drive.csv", "--events", "--json").json["recordings"][0]["events"]) >= 6
+    )
     assert subprocess.run([sys.executable, "check.py"], cwd="model").returncode == 0
-    assert "[detectors.\"usad\"]" in engine("calibrate", "model/result.json", "model").out
+    assert '[detectors."usad"]' in engine("calibrate", "model/result.json", "model").out
 
 
 def test_its_plug_in_example_runs_conforms_and_exports(released):

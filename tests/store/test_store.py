@@ -105,7 +105,9 @@ def test_forget_spares_what_a_running_writer_has_put_and_what_is_older_than_the_
     file.blobs.folder.mkdir()
     older, orphan = file.blobs.put(b"of a store that was here before"), file.blobs.put(b"orphan")
     with file.writing() as connection:
-        connection.execute("INSERT INTO audit VALUES (make_timestamp(1_500_000_000_000_000), 'fleet', NULL, 'read', '')")
+        connection.execute(
+            "INSERT INTO audit VALUES (make_timestamp(1_500_000_000_000_000), 'fleet', NULL, 'read', '')"
+        )
     os.utime(file.blobs.folder / older, (1e9, 1e9))
     os.utime(file.blobs.folder / orphan, (1.6e9, 1.6e9))
     (file.blobs.folder / "notes.txt").write_text("mine")

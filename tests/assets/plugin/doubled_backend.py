@@ -15,7 +15,10 @@ class Doubled(Backend):
     def load(self, trained, threads):
         from engine.runtime.scorer import OnnxModel
 
-        model, factor = OnnxModel(str(trained.files["graph"]), threads), int(trained.files["factor"].read_bytes())
+        model, factor = (
+            OnnxModel(str(trained.files["graph"]), threads),
+            int(trained.files["factor"].read_bytes()),
+        )
         return lambda rows: factor * model(rows)
 
 

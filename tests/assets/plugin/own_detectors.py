@@ -9,7 +9,11 @@ from engine.detectors.spec import Detector, Param, smooth
 
 
 def _plug_in(name, way, settle=40):
-    params = (Param("way", way, "which it is"), Param("settle", settle, "windows to settle", minimum=0), smooth())
+    params = (
+        Param("way", way, "which it is"),
+        Param("settle", settle, "windows to settle", minimum=0),
+        smooth(),
+    )
     return Detector(name, name, __name__, params, refit=True)
 
 
@@ -33,11 +37,20 @@ def fit(train, params, seed, device):
     constants = {"mean": mean, "scale": scale, "gain": np.float32(0.25), "limit": np.float32(1e15)}
     constants |= {"low": np.float32(-1e15), "last": np.int64([1]), "first": np.int64([0])}
     step = helper.make_graph(
-        [_node("Sub", "row level", "error"), _node("Mul", "error gain", "move"), _node("Add", "level move", "moved")],
-        "step", [_tensor("level", signals), _tensor("row", signals)], [_tensor("moved", signals), _tensor("error", signals)],
+        [_node("Sub", "row level", "error"), _node("Mul", "error gain", "move"), _node("Add", "level move",
+        "moved")],
+        "step", [_tensor("level", signals), _tensor("row", signals)], [_tensor("moved", signals),
+        _tensor("error", signals)],
     )  # fmt: skip
-    nodes = [_node("Sub", "rows mean", "centred"), _node("Div", "centred scale", "raw"), _node("Clip", "raw low limit", "z")]
-    inputs, outputs = [_tensor("rows", "n", signals)], [_tensor("scores", "n"), _tensor("blame", "n", signals)]
+    nodes = [
+        _node("Sub", "rows mean", "centred"),
+        _node("Div", "centred scale", "raw"),
+        _node("Clip", "raw low limit", "z"),
+    ]
+    inputs, outputs = (
+        [_tensor("rows", "n", signals)],
+        [_tensor("scores", "n"), _tensor("blame", "n", signals)],
+    )
     if way == 3:
         nodes += [_node("ReduceMean", "z first", "middle"), _node("Sub", "z middle", "errors")]
     else:

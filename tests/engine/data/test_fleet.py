@@ -21,7 +21,9 @@ def numbers(summary):
     return {role: [int(name[1:]) for name in names] for role, names in summary.recordings.items()}
 
 
-@pytest.mark.parametrize(("drives", "sizes"), [(4, [2, 1, 1]), (5, [3, 1, 1]), (7, [3, 2, 2]), (16, [8, 4, 4])])
+@pytest.mark.parametrize(
+    ("drives", "sizes"), [(4, [2, 1, 1]), (5, [3, 1, 1]), (7, [3, 2, 2]), (16, [8, 4, 4])]
+)
 def test_half_train_and_a_quarter_each_validate_and_test(tmp_path, drives, sizes):
     roles = numbers(Study.inspect(fleet(tmp_path, drives), fit="fleet"))
     assert [len(own) for own in roles.values()] == sizes
@@ -45,7 +47,11 @@ def test_labelled_faults_never_train(tmp_path, faulty):
 
 @pytest.mark.parametrize(
     ("drives", "faulty", "keywords", "words"),
-    [(3, (), {}, "at least 4 recordings.* are 3"), (4, range(4), {}, "All 4 recordings"), (4, (), {"split": 0.5}, "split=")],
+    [
+        (3, (), {}, "at least 4 recordings.* are 3"),
+        (4, range(4), {}, "All 4 recordings"),
+        (4, (), {"split": 0.5}, "split="),
+    ],
 )
 def test_a_fleet_that_cannot_be_one_is_refused(tmp_path, drives, faulty, keywords, words):
     with pytest.raises(UserError, match=words):
@@ -71,7 +77,9 @@ def test_drives_of_one_kind_get_the_advice_to_be_a_fleet(tmp_path):
 def test_a_stub_is_left_out_before_it_can_cost_a_signal(tmp_path):
     (fleet(tmp_path, 4) / "key-on.csv").write_text("Time,Speed [km/h]\n0,0\n0.1,0\n0.2,0\n0.3,0\n")
     summary = Study.inspect(tmp_path, fit="pooled", inject=True)
-    assert [(entity.name, len(entity.signals)) for entity in summary.entities] == [(f"d{at}", 3) for at in range(4)]
+    assert [(entity.name, len(entity.signals)) for entity in summary.entities] == [
+        (f"d{at}", 3) for at in range(4)
+    ]
     assert any("key-on.csv: its 4 rows are too few" in note for note in summary.entities[0].notes)
 
 
@@ -79,7 +87,10 @@ def test_identical_files_count_once(tmp_path):
     for copy in range(4):
         shutil.copy(fleet(tmp_path, 1, faulty=(0,)) / "d0.csv", tmp_path / f"e{copy}.csv")
     study = Study(tmp_path / ".store")
-    assert sum("same values as d0.csv" in note for each in study.add(tmp_path).entities for note in each.notes) == 4
+    assert (
+        sum("same values as d0.csv" in note for each in study.add(tmp_path).entities for note in each.notes)
+        == 4
+    )
     assert [cell.entity for cell in study.plan(detectors="pca", tiers="cpu-1t").cells] == ["d0"]
     with pytest.raises(UserError, match="there is 1 that can be used"):
         study.add(tmp_path, fit="fleet")
@@ -88,7 +99,9 @@ def test_identical_files_count_once(tmp_path):
 def test_test_rows_that_copy_training_rows_are_refused_however_they_come(tmp_path):
     lines = write_drive(tmp_path / "train.csv", faults=()).read_text().splitlines()
     (tmp_path / "excerpt.csv").write_text("\n".join(lines[:1] + lines[300:700]))
-    with pytest.raises(UserError, match=r"100% of the rows .*excerpt.csv are a copy of training rows in .*train.csv"):
+    with pytest.raises(
+        UserError, match=r"100% of the rows .*excerpt.csv are a copy of training rows in .*train.csv"
+    ):
         Study.inspect(tmp_path / "excerpt.csv", train=tmp_path / "train.csv")
     rows = np.random.default_rng(0).normal(size=(500, 2))
     with pytest.raises(UserError, match="a copy of training rows"):
@@ -101,4 +114,6 @@ def test_a_fleets_faults_go_by_length_and_are_on_record(tmp_path):
     faults = [fault for entity in summary.entities for fault in entity.faults]
     assert (len(faults), len({fault.kind for fault in faults})) == (30, 9)
     assert all(fault.time_s == pytest.approx(fault.row % 3000 / 10) for fault in faults)
-    assert {fault.signal for fault in faults} == {"Speed", "RPM", "Sway"} and min(f.strength for f in faults) > 0
+    assert {fault.signal for fault in faults} == {"Speed", "RPM", "Sway"} and min(
+        f.strength for f in faults
+    ) > 0

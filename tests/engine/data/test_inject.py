@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.data.inject import Faults, Kind, inject
+from engine.data.inject import SHORT_FAULTS, Faults, Kind, inject
 from engine.data.model import Part, label_rows
 from tests.engine.data.helpers import entity, refusal, rows, table
 
@@ -35,12 +35,16 @@ def test_faults_change_one_analogue_signal_within_one_segment_and_nothing_else(l
 
 
 def test_a_seed_repeats_and_another_differs():
-    (first, events), (again, same), (_, other) = (inject(healthy([5000]), seed, Faults()) for seed in (1, 1, 2))
+    (first, events), (again, same), (_, other) = (
+        inject(healthy([5000]), seed, Faults()) for seed in (1, 1, 2)
+    )
     assert events == same != other
     np.testing.assert_array_equal(first.rows, again.rows)
 
 
-@pytest.mark.parametrize(("rows", "rate", "longest"), [(200_000, 10, 300), (200_000, None, 300), (400, 100, 100)])
+@pytest.mark.parametrize(
+    ("rows", "rate", "longest"), [(200_000, 10, 300), (200_000, None, 300), (400, 100, 100)]
+)
 def test_faults_last_up_to_30_seconds_where_there_is_room(rows, rate, longest):
     _, events = inject(part := healthy([rows]), 0, Faults.suiting(part, rate))
     assert max(event.stop - event.start for event in events) == longest
@@ -63,9 +67,9 @@ def test_each_kind_does_what_its_name_says_and_half_the_offsets_and_gains_creep_
             assert np.ptp(now[32:] / was[32:]) < 1e-3
         if event.kind in (Kind.GAIN, Kind.OFFSET) and event.strength > 3:
             assert (abs(now[0] - was[0]) < 0.1 * np.abs(now - was).max()) == event.creeps
-    assert Counter((e.kind, e.creeps) for e in events if e.kind in ("gain", "offset") or e.creeps) == dict.fromkeys(
-        [("gain", True), ("gain", False), ("offset", True), ("offset", False)], 4
-    )
+    assert Counter(
+        (e.kind, e.creeps) for e in events if e.kind in ("gain", "offset") or e.creeps
+    ) == dict.fromkeys([("gain", True), ("gain", False), ("offset", True), ("offset", False)], 4)
 
 
 def test_blocks_alternate_and_training_stays_healthy(tmp_path):

@@ -2,6 +2,7 @@ import gzip
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from engine.data.bus import mdf
@@ -52,9 +53,8 @@ def test_an_mdf_log_reads_the_same_in_any_batches(vehicle, monkeypatch, name):
 def test_scoring_reads_the_rows_that_were_judged(vehicle):
     where = source(vehicle / "track-car/drive.log", dbc=[vehicle / "track-car/car.dbc"])
     (found,) = load(where).entities
-    np.testing.assert_array_equal(
-        read_signals(where.path, where.options, names(found), found.rate_hz).part.rows, rows(found)
-    )
+    fresh = read_signals(where.path, where.options, names(found), found.rate_hz).part.rows
+    np.testing.assert_array_equal(pd.DataFrame(fresh).ffill().dropna(), rows(found))
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,11 @@ def test_the_battery_has_one_fault_which_its_warning_gives_away(vehicle):
         source(vehicle / "ev-battery/car.csv.gz", labels=vehicle / "ev-battery/faults.csv")
     )
     (battery,) = dataset.entities
-    assert (len(battery.events), battery.rate_hz, found.label_leaks[0]) == (1, 1 / 30, "BMSWarningInformation")
+    assert (len(battery.events), battery.rate_hz, found.label_leaks[0]) == (
+        1,
+        1 / 30,
+        "BMSWarningInformation",
+    )
     assert found.dropped == {"vehOdo": "an odometer"}
     assert found.segments > 300 and len(rows(battery)) < 1.05 * 14_973
 

@@ -64,7 +64,9 @@ def test_setting_a_default_is_the_same_configuration():
 
 
 def test_a_setting_that_is_the_default_for_several_signals_holds_on_one():
-    (config,) = configs(CellChoice(("paano-large",), (Tier.CPU_REF,), settings=("paano-large.window=96",)), 2, None)
+    (config,) = configs(
+        CellChoice(("paano-large",), (Tier.CPU_REF,), settings=("paano-large.window=96",)), 2, None
+    )
     assert [config.changes(1000, signals)[0].final for signals in (1, 5)] == [96, 96]
     assert [Config("paano-large").changes(1000, signals)[0].final for signals in (1, 5)] == [64, 96]
 
@@ -78,7 +80,9 @@ def test_a_repeated_setting_runs_each_value():
 def test_scales_that_give_the_same_parameters_share_one_fit(planned):
     choice = CellChoice(("zscore", "hbos"), scales=(1, 0.75, 0.5, 0.25))
     jobs = planned(cells(choice, configs(choice, 14, None), {"fleet": ["a"]})).jobs
-    assert sorted((job.lead.config.detector, len(job.tasks)) for job in jobs) == [("hbos", 1)] * 4 + [("zscore", 4)]
+    assert sorted((job.lead.config.detector, len(job.tasks)) for job in jobs) == [("hbos", 1)] * 4 + [
+        ("zscore", 4)
+    ]
 
 
 def test_a_cpu_cell_never_takes_the_fit_of_an_accelerator(planned):

@@ -16,7 +16,10 @@ SCALES = [step / 200 for step in range(200, 0, -1)]
 
 
 def scaled(detector, scale, rows=10**6, signals=38, **overrides):
-    return {c.name: c for c in scale_params(detector, baseline(detector, overrides, signals), scale, rows, signals)}
+    return {
+        c.name: c
+        for c in scale_params(detector, baseline(detector, overrides, signals), scale, rows, signals)
+    }
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,9 @@ def test_every_point_of_a_curve_keeps_its_budget_with_90_percent_confidence(seed
     trace = Trace(scores, (0, 1000), [Event(start, start + 20) for start in range(50, 3000, 400)])
     curve = tuning.curve(Judge(trace, trace, 0, 3, 100))
     assert curve[0].false_alarms == 0
-    assert all(stats.poisson.cdf(point.false_alarms, point.budget * point.healthy_rows) <= 0.1 for point in curve)
+    assert all(
+        stats.poisson.cdf(point.false_alarms, point.budget * point.healthy_rows) <= 0.1 for point in curve
+    )
 
 
 @pytest.mark.parametrize("count", [0, 1, 3, 10, 300])
@@ -127,7 +129,9 @@ def test_the_poisson_bound_is_the_exact_one_or_a_little_above(count):
 @pytest.mark.parametrize("rate", [0.3, 1, 5])
 @pytest.mark.parametrize("shape", [0.5, 2, 100])
 def test_the_bounds_hold_for_alarms_that_cluster_by_drive(rate, shape):
-    """Each drive's own rate is drawn from a gamma distribution: the smaller its shape, the more they differ."""
+    """Each drive's own rate is drawn from a gamma distribution: the smaller its shape, the more they
+    differ.
+    """
     rng = np.random.default_rng(0)
     hours = rng.uniform(0.2, 1.5, (4000, 10))
     counts = rng.poisson(rng.gamma(shape, rate / shape, hours.shape) * hours).astype(float)

@@ -97,11 +97,17 @@ def test_an_exception_in_a_task_is_reported_as_itself(cluster, tmp_path):
     address, add_workers, _ = cluster
     add_workers(1)
     with distributed.Client(address, set_as_default=False) as client:
-        client.run(exec, "import engine.runner.local as local; local.LocalExecutor.execute = lambda *_: 1 / 0", {})
+        client.run(
+            exec, "import engine.runner.local as local; local.LocalExecutor.execute = lambda *_: 1 / 0", {}
+        )
     drive, db = write_drive(tmp_path / "drive.csv"), tmp_path / "runs.duckdb"
-    called = finish(start_engine("run", drive, "--detectors=hbos", "--tiers=cpu-1t", "--db", db, "--scheduler", address))
+    called = finish(
+        start_engine("run", drive, "--detectors=hbos", "--tiers=cpu-1t", "--db", db, "--scheduler", address)
+    )
     assert (called.status, "lost" in called.err) == (1, False)
-    assert query(db, "SELECT reason FROM results") == [("on its Dask worker: ZeroDivisionError: division by zero",)]
+    assert query(db, "SELECT reason FROM results") == [
+        ("on its Dask worker: ZeroDivisionError: division by zero",)
+    ]
 
 
 def test_an_address_that_is_none_is_refused(tmp_path):

@@ -12,7 +12,7 @@ from engine.data import load
 from engine.detectors import registry
 from engine.measure.host import this_host
 from store.file import StoreFile
-from tests.commands import engine, equal_scores, finish, query, start_engine, write_drive
+from tests.commands import as_if_idle, engine, equal_scores, finish, query, start_engine, write_drive
 
 ONE_CELL = ("--tiers", "cpu-1t")
 
@@ -22,6 +22,7 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     drive = write_drive(folder / "drive.csv")
     assert engine("run", drive, "--detectors", "hbos", "--db", folder / "runs.duckdb").status == 0
+    as_if_idle(folder / "runs.duckdb")
     return folder
 
 
@@ -104,7 +105,10 @@ def test_one_model_is_fitted_once_per_cap_and_timed_once_for_all_its_scales_and_
         write_drive(folder / "tests" / f"{seed}.csv", seed=seed)
     write_drive(folder / "healthy.csv", seed=4, faults=())
     engine("run", "tests", "--train=healthy.csv", "--detectors=zscore", "--threads=1", "--db=own")
-    counts = [query("own", f"SELECT count(*) FROM {name}")[0][0] for name in ("results", "fits", "artifacts", "evaluations")]
+    counts = [
+        query("own", f"SELECT count(*) FROM {name}")[0][0]
+        for name in ("results", "fits", "artifacts", "evaluations")
+    ]
     assert counts == [12, 1, 1, 3 + 1]
     assert query("own", "SELECT count(DISTINCT cost_id), count(DISTINCT evaluation_id) FROM runs") == [(1, 3)]
 
@@ -130,7 +134,10 @@ def test_a_lost_folder_is_rebuilt_from_the_source_with_the_same_runs_and_costs(f
     before, files = set(column(figures)), {path.name for path in (folder / "runs.duckdb.files").iterdir()}
     shutil.rmtree(folder / "runs.duckdb.files")
     assert engine("run", "--detectors=hbos", "--json").json["renewed"] == 4
-    assert (set(column(figures)), {path.name for path in (folder / "runs.duckdb.files").iterdir()}) == (before, files)
+    assert (set(column(figures)), {path.name for path in (folder / "runs.duckdb.files").iterdir()}) == (
+        before,
+        files,
+    )
     assert engine("export", column("run_id")[0], "--out", "model").status == 0
 
 

@@ -61,7 +61,9 @@ def test_a_slow_detector_is_timed_on_its_first_rows_and_its_slowest_call_stands_
     assert timed.latency_p99_us == timed.latency_max_us == pytest.approx(20_100)
 
 
-@pytest.mark.parametrize(("passes", "noisy"), [([0.2, 0.1, 0.3] + [0.125] * 3, ""), ([0.1, 0.125, 0.15] * 4, "40%")])
+@pytest.mark.parametrize(
+    ("passes", "noisy"), [([0.2, 0.1, 0.3] + [0.125] * 3, ""), ([0.1, 0.125, 0.15] * 4, "40%")]
+)
 def test_blocks_that_disagree_are_taken_again_and_then_marked(measure, passes, noisy):
     seconds = iter([0.1, 0.1, *passes])
     timed, _ = measure(lambda rows: next(seconds) if len(rows) > 1 else 1e-4, [50])
@@ -73,7 +75,9 @@ def test_time_that_other_programs_took_is_not_the_detectors(measure, threads, no
     def lost(rows):
         return 0.008 if len(rows) > 1 or rows[0, 0] % 20 == 0 else 0.0
 
-    timed, _ = measure(lambda rows: 2e-4 if len(rows) == 1 else 0.01, [500], threads=threads, pushed_aside=lost)
+    timed, _ = measure(
+        lambda rows: 2e-4 if len(rows) == 1 else 0.01, [500], threads=threads, pushed_aside=lost
+    )
     assert (timed.latency_p99_us, timed.noisy) == (pytest.approx(200), noisy)
     assert noisy or (timed.wps, timed.cpu_ratio) == pytest.approx((50_000, 1))
 

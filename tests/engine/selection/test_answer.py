@@ -119,7 +119,9 @@ def test_on_one_entity_the_lead_is_judged_over_its_fault_events(ask):
     found = ask([run("pca", p99=2), one_lucky_event])
     assert (found.lead.over, found.lead.intervals[0].real) == ("fault events", False)
     # A third of the resamples lack the lucky event; Student's t for 5 events widens that end.
-    assert found.lead.intervals[0].low == pytest.approx(0.02 - 0.12 * 2.776 / 1.96 * (5 / 4) ** 0.5, abs=0.005)
+    assert found.lead.intervals[0].low == pytest.approx(
+        0.02 - 0.12 * 2.776 / 1.96 * (5 / 4) ** 0.5, abs=0.005
+    )
     assert ask([run("pca", p99=2), run("usad", auc_pr=0.52)]).lead.intervals[0].real
 
 
@@ -163,12 +165,22 @@ def test_missing_runs_are_counted_at_the_budget_or_the_cores(ask):
 
 def test_scales_that_give_the_same_model_are_listed_once_and_are_not_missing(ask):
     found = ask([run(name, scale=scale) for name in ("pca", "hbos") for scale in (0.5, 0.25)])
-    assert sorted((each.detector, each.scale) for each in found.configs) == [("hbos", 0.25), ("hbos", 0.5), ("pca", 0.5)]
-    assert [each.config.scale for each in found.missing_runs if each.config.detector in ("pca", "hbos")] == [1, 0.75]
+    assert sorted((each.detector, each.scale) for each in found.configs) == [
+        ("hbos", 0.25),
+        ("hbos", 0.5),
+        ("pca", 0.5),
+    ]
+    assert [each.config.scale for each in found.missing_runs if each.config.detector in ("pca", "hbos")] == [
+        1,
+        0.75,
+    ]
 
 
 def test_tau_is_the_recordings_own_rate_or_500_without_a_clock(ask):
-    assert [ask([run("pca")], about={"rate_hz": rate}, tau=None).question.tau for rate in (20.0, None)] == [20, 500]
+    assert [ask([run("pca")], about={"rate_hz": rate}, tau=None).question.tau for rate in (20.0, None)] == [
+        20,
+        500,
+    ]
 
 
 def test_a_disturbed_timing_rejects_nothing_and_counts_as_missing(ask):
@@ -226,7 +238,11 @@ def test_a_profile_without_a_slowdown_applies_its_limits_and_claims_nothing_abou
     ("limit", "broken", "reason"),
     [
         ({"max_memory": 999}, "memory", "memory 1 kB is above the limit of 999 B"),
-        ({"ecu": "memory = 500\nslowdown = 1"}, "memory", "projected memory 1 kB is above the limit of 500 B"),
+        (
+            {"ecu": "memory = 500\nslowdown = 1"},
+            "memory",
+            "projected memory 1 kB is above the limit of 500 B",
+        ),
         ({"max_delay": 62}, "delay", "delay of 63 rows is above the limit of 62"),
         ({"max_false_alarms": 2}, "false-alarms", "3 false alarms per hour is above the limit of 2"),
     ],
@@ -243,7 +259,10 @@ def test_a_limit_is_not_met_by_leaving_it_unmeasured(ask):
 
 def test_the_answer_says_what_the_threshold_does_and_when_it_does_not_carry_over(ask):
     fine = said(ask([run("pca", **alarms(3))], about={"rate_hz": 10.0}))
-    assert "catches 4 of 5 faults, after 2 s on average, and raises 3 false alarms in 1 h of recordings that it was also trained on: 3 an hour, at most" in fine
+    assert (
+        "catches 4 of 5 faults, after 2 s on average, and raises 3 false alarms in 1 h of recordings "
+        "that it was also trained on: 3 an hour, at most" in fine
+    )
     assert "carry over" not in fine
     stuck = said(ask([run("pca", **alarms(180, flagged_rows=16_560, held_out_rows=5000))]))
     assert "5 per 1,000 rows" in stuck
@@ -252,7 +271,9 @@ def test_the_answer_says_what_the_threshold_does_and_when_it_does_not_carry_over
 
 def test_a_threshold_is_qualified_even_without_a_recommendation(ask):
     found = ask(
-        [run("pca", **alarms(180, flagged_rows=16_560, held_out_rows=5000), event_auc_pr=(0.5,))], about={"events": 1}, alarm_rate=1e-4
+        [run("pca", **alarms(180, flagged_rows=16_560, held_out_rows=5000), event_auc_pr=(0.5,))],
+        about={"events": 1},
+        alarm_rate=1e-4,
     )
     assert "does not carry over" in said(found)
     assert "5,000 held-out rows cannot resolve a rate of 0.01%" in said(found)
@@ -262,7 +283,10 @@ def test_a_seed_that_failed_counts_at_chance(ask):
     found = ask(
         [run("usad", auc_pr=0.9), run("usad", seed=1, status=Status.FAILED, reason="NaN", anomaly_rate=0.1)]
     )
-    assert (found.configs[0].auc_pr, found.configs[0].reason) == (0.5, "200× headroom; 1 failed seed at chance")
+    assert (found.configs[0].auc_pr, found.configs[0].reason) == (
+        0.5,
+        "200× headroom; 1 failed seed at chance",
+    )
 
 
 def test_runs_of_another_version_are_missing_and_so_are_not_recommended(ask):
@@ -290,9 +314,19 @@ HOURS = 36_000
 @pytest.mark.parametrize(
     ("about", "outcome", "readiness", "words"),
     [
-        (UNSEEN, alarms(3, healthy_rows=3 * HOURS), "ready", "3 false alarms in 3 h of unseen driving: 1 an hour"),
+        (
+            UNSEEN,
+            alarms(3, healthy_rows=3 * HOURS),
+            "ready",
+            "3 false alarms in 3 h of unseen driving: 1 an hour",
+        ),
         (UNSEEN, alarms(0, healthy_rows=2 * HOURS), "unproven", "takes 3 h of test recordings, 1 h more"),
-        (UNSEEN, alarms(5, healthy_rows=4 * HOURS), "unproven", "over the budget of 1 an hour, but within chance"),
+        (
+            UNSEEN,
+            alarms(5, healthy_rows=4 * HOURS),
+            "unproven",
+            "over the budget of 1 an hour, but within chance",
+        ),
         (UNSEEN, alarms(40, healthy_rows=4 * HOURS), "not-ready", "beyond chance"),
         (UNSEEN, alarms(0, caught=0, healthy_rows=9 * HOURS), "not-ready", "under a fifth"),
         ({"rate_hz": 10.0}, alarms(0, healthy_rows=9 * HOURS), "unproven", "--fit fleet"),
@@ -309,15 +343,27 @@ def test_readiness_follows_the_evidence_and_says_what_is_lacking(ask, about, out
 def test_a_budget_picks_its_threshold_and_ranks_by_faults_caught(ask):
     def curve(*caught):
         points = zip((0.5, 2), caught, (0, 5), strict=True)
-        return tuple(Alarms(1, budget=b / HOURS, caught=c, false_alarms=f, healthy_rows=4 * HOURS) for b, c, f in points)
+        return tuple(
+            Alarms(1, budget=b / HOURS, caught=c, false_alarms=f, healthy_rows=4 * HOURS)
+            for b, c, f in points
+        )
 
     runs = [run("pca", auc_pr=0.9, curve=curve(1, 5)), run("lof", curve=curve(3, 4))]
     ranked = [
-        [(each.detector, each.caught_share, each.false_alarms) for each in ask(runs, about=UNSEEN, **budget).configs]
-        for budget in ({}, {"max_false_alarms": 1}, {"ecu": "max_false_alarms = 2"}, {"max_false_alarms": 0.01})
+        [
+            (each.detector, each.caught_share, each.false_alarms)
+            for each in ask(runs, about=UNSEEN, **budget).configs
+        ]
+        for budget in (
+            {},
+            {"max_false_alarms": 1},
+            {"ecu": "max_false_alarms = 2"},
+            {"max_false_alarms": 0.01},
+        )
     ]
     assert ranked[:3] == [
-        [("pca", 0.2, 0), ("lof", 0.6, 0)], [("lof", 0.6, 0), ("pca", 0.2, 0)], [("pca", 1, 1.25), ("lof", 0.8, 1.25)],
+        [("pca", 0.2, 0), ("lof", 0.6, 0)], [("lof", 0.6, 0), ("pca", 0.2, 0)], [("pca", 1, 1.25), ("lof",
+        0.8, 1.25)],
     ]  # fmt: skip
     assert ranked[3] == ranked[1]
 
@@ -339,4 +385,6 @@ def test_as_good_and_cheaper_takes_a_real_saving_and_no_worse_alarms(ask, rival,
 
 
 def test_signals_that_leave_their_training_range_are_named(ask):
-    assert "never saw, in speed (up to 40%)" in said(ask([run("pca")], about={"beyond_training": {"speed": 0.4}}))
+    assert "never saw, in speed (up to 40%)" in said(
+        ask([run("pca")], about={"beyond_training": {"speed": 0.4}})
+    )

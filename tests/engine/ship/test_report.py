@@ -73,7 +73,10 @@ def test_a_formula_stays_text_in_the_csv_and_exact_in_parquet(tmp_path, name):
 def test_a_report_replaces_only_an_earlier_report(tmp_path, name):
     store_named("fleet")
     assert [engine("report", "--out", name).status for _ in range(2)] == [0, 0]
-    for mine in ("mine", "run_id,latency_p99_us,board,my notes\n2cfd06d5,412,S32K344,three days of bench work\n"):
+    for mine in (
+        "mine",
+        "run_id,latency_p99_us,board,my notes\n2cfd06d5,412,S32K344,three days of bench work\n",
+    ):
         (tmp_path / name).write_text(mine)
         engine("report", "--out", name).refused("not an earlier report")
         assert (tmp_path / name).read_text() == mine
