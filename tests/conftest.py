@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# Tests run side by side, where torch's idle threads would spin on the cores that the others need.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

@@ -7,11 +7,12 @@ from textual.widgets import Input, Select, Static
 
 from ecolad_tui.dialogs.basic import Dialog, entry, labelled
 from ecolad_tui.theme import plain
-from ecolad_tui.widgets.bars import LIMITS
 from engine.selection.form import OPTIONS, QuestionForm, parse_question
 from engine.selection.question import Metric
 from store.errors import UserError
 
+_IN_THE_BAR = ("dataset", "host", "tau", "threads", "mode", "ecu")
+LIMITS = [option for key, option in OPTIONS.items() if key not in _IN_THE_BAR]
 _RANK_BY = OPTIONS["rank_by"]
 
 

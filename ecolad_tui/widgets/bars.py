@@ -11,17 +11,16 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Input, Static
 
+from ecolad_tui.dialogs.limits import LIMITS
 from ecolad_tui.theme import MUTED, plain
 from engine import text
-from engine.selection.form import OPTIONS, QuestionForm
+from engine.selection.form import QuestionForm
 
 if TYPE_CHECKING:
     from engine.display.answer import Answer
 
 TABS = ("select", "pareto", "sweep", "ladder", "runs", "audit", "alarms")
 _LABELS = {"injected": "injected faults", "synthetic": "synthetic data", "none": "no labels"}
-_IN_THE_BAR = ("dataset", "host", "tau", "threads", "mode", "ecu")
-LIMITS = [option for key, option in OPTIONS.items() if key not in _IN_THE_BAR]
 _ROUND_RATES = [float(step * 10**power) for power in range(10) for step in (1, 2, 5)]
 
 

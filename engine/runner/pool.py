@@ -18,6 +18,8 @@ from store.records import Status
 
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 """Otherwise glibc returns a training step's tensors to the kernel, and faults them in again at the next."""
+_SPIN_BRIEFLY = {"GOMP_SPINCOUNT": "3000"}
+"""On a busy machine, a thread that spins for long keeps the core from the very thread that it waits for."""
 
 
 class Worker:
@@ -74,7 +76,7 @@ class Pool:
 
     def __init__(self, for_training: bool = False) -> None:
         self._workers: dict[int, list[Worker]] = defaultdict(list)
-        self._settings = _KEEP_FREED_MEMORY if for_training else {}
+        self._settings = _KEEP_FREED_MEMORY | _SPIN_BRIEFLY if for_training else {}
 
     def perform(self, steps: Sequence[Step], timeout_s: float) -> list[Reply]:
         """Each on a worker of its own, all at once."""

@@ -36,5 +36,5 @@ def db(_evaluated, tmp_path):
 
 @pytest.fixture(autouse=True)
 def _few_defaults_in_a_scratch_folder(monkeypatch, tmp_path):
-    monkeypatch.setattr(registry, "DEFAULTS", ("zscore", "pca"))
+    monkeypatch.setattr(registry, "DEFAULTS", ("zscore", "pca", "hbos"))
     monkeypatch.chdir(tmp_path)

@@ -86,7 +86,7 @@ async def test_every_screen_shows_the_results_and_names_as_typed(timed, size):
         await user.press("4")
         await user.sees("pca on each tier", "cpu-1t", auc_pr, "100 ms")
         await user.press("5")
-        await user.sees("Missing: 6 runs", "4 ok", ENTITIES[0])
+        await user.sees("Missing: 8 runs", "4 ok", ENTITIES[0])
         await user.press("tab", "enter")
         await user.sees("baseline → scaled → repaired", f"on {ENTITIES[0]}")
         await user.press("c")
@@ -104,7 +104,7 @@ async def test_rows_are_sorted_filtered_compared_and_copied(timed):
         await user.click(" headroom  ")
         assert [row.config.detector for row in table.rows] == ["zscore", "pca"]
         await user.press("c")
-        await user.until(lambda: re.search(r"p99 latency +10 µs +1 ms", user.screen))
+        await user.until(lambda: re.search(r"faults caught +1/12 +12/12", user.screen))
         await user.press("slash", *"pc", "enter", "y")
         assert [row.config.detector for row in table.rows] == ["pca"]
         assert user.app.clipboard.splitlines()[1].startswith("pca\t0.25\t")

@@ -24,8 +24,8 @@ async def test_a_profile_s_host_is_followed(db, tmp_path):
     )
     change(db, "INSERT INTO detector_versions SELECT * REPLACE ('Rig' AS host) FROM detector_versions")
     (profile := tmp_path / "ecu.toml").write_text('host = "Rig"\nslowdown = 2.0\n')
-    assert "pca" in await answers(db)
-    assert "zscore" in (await answers(db, ecu=str(profile))).split(". ")[0]
+    assert "Best: pca" in await answers(db)
+    assert "Best (projected): zscore" in await answers(db, ecu=str(profile))
 
 
 @pytest.mark.parametrize("written", ["a.csv", "new.csv"])

@@ -64,6 +64,7 @@ async def test_a_store_held_by_another_program_opens_when_it_lets_go(db):
 async def test_without_its_recording_and_its_models_a_store_still_answers(db):
     shutil.rmtree(f"{db}.files")
     change(db, "UPDATE datasets SET files = [struct_update(files[1], path := '/gone.csv')]")
+    change(db, """UPDATE datasets SET source = '{"path": "/gone.csv"}'""")
     async with opened(db, until="Best: pca") as user:
         await user.sees("has moved", "Copy the folder")
 

@@ -32,12 +32,14 @@ async def test_an_empty_store_offers_the_demo_and_then_answers(tmp_path):
 
 
 async def test_marked_missing_runs_are_launched_after_an_estimate_and_appear(db):
-    async with opened(db, until="12 missing runs") as user:
-        await user.press("5", "space", "r")
-        await user.sees("2 runs of zscore", "Estimated time")
+    async with opened(db) as user:
+        await user.press("5")
+        await user.sees("Missing: 8 runs")
+        await user.press("space", "r")
+        await user.sees("2 runs of hbos", "Estimated time")
         await user.press("enter")
         await user.waits_for_the_evaluation()
-        await user.sees("Missing: 10 runs", "6 ok", "Finished 2 runs")
+        await user.sees("Missing: 6 runs", "6 ok", "Finished 2 runs")
         await user.press("1")
         await user.sees("3 of 3 configurations feasible")
 
@@ -55,7 +57,7 @@ async def test_cancelling_stops_every_worker_and_keeps_what_was_done(db):
         assert not [w for w in workers if w.is_running() and w.status() != psutil.STATUS_ZOMBIE]
         await user.press("5")
         await user.sees("Cancelled")
-    assert 4 <= query(db, "SELECT count(*) FROM results")[0][0] < 16
+    assert 4 <= query(db, "SELECT count(*) FROM results")[0][0] < 12
 
 
 async def test_a_failure_from_another_process_appears_with_its_reason_and_is_retried(db):

@@ -47,8 +47,8 @@ def test_an_array_has_no_clock_so_tau_is_500():
 
 def test_the_command_gives_the_same_answer():
     Study().run(write_drive(Path("drive.csv")), **CHEAP)
-    answer = Study().select(threads=1, max_false_alarms=2)
-    found = engine("select", "--threads=1", "--max-false-alarms=2", "--json").json
+    answer = Study().select(threads=1, alarm_rate=0.01)
+    found = engine("select", "--threads=1", "--alarm-rate=0.01", "--json").json
     assert (found["answer"], found["question"]["tau"]) == (answer.answer, 10)
     assert found["recommendation"]["runs"] == answer.recommendation.runs
 

@@ -14,6 +14,7 @@ from onnx import numpy_helper
 
 import engine
 from engine.backends._quantise import HEADROOM, quantise
+from engine.backends.onnx_int8 import BACKEND
 from engine.data.model import Part
 from engine.detectors.model import Skip
 from engine.detectors.registry import BUILT_IN
@@ -71,7 +72,7 @@ def test_an_int8_score_does_not_depend_on_its_batch(name):
     rows[-1] *= 1e4
     scores = model(rows)
     alone = [model(rows[at : at + window])[0] for at in range(len(scores))]
-    assert np.mean(~np.isclose(alone, scores, check.RTOL, check.ATOL)) <= check.INT8_FLIPS
+    assert np.mean(~np.isclose(alone, scores, check.RTOL, check.ATOL)) <= BACKEND.may_differ
     np.testing.assert_allclose(alone, scores, rtol=0.01)
 
 
