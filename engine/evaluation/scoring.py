@@ -69,6 +69,13 @@ class PartScorer:
                     stop = min(start + size, last)
                     yield rows[start : stop + scorer.window - 1], own[start:stop]
 
-        self.each(lambda piece: np.copyto(piece[1], scorer.window_scores(piece[0])), pieces())
+        self.each(lambda piece: np.copyto(piece[1], self._window_scores(piece[0])), pieces())
         scores = map(scorer.row_scores, windows, map(len, part.segments))
         return Scored(part, windows, np.concatenate([np.empty(0), *scores]))
+
+    def _window_scores(self, rows: Rows) -> Scores:
+        """Signals that are held between samples repeat whole rows, which a one-row model scores once."""
+        if self.scorer.first_score > 1 or self.scorer.state is not None:
+            return self.scorer.window_scores(rows)
+        changed = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
+        return self.scorer.window_scores(rows[changed])[changed.cumsum() - 1]

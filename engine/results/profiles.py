@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from engine.data.files import open_text
 from engine.selection.ecu import Ecu
 from engine.selection.form import QuestionForm
 from store.errors import UserError
@@ -15,7 +16,8 @@ def ecu_of(form: QuestionForm) -> Ecu | None:
 
 def load_ecu(path: str | Path) -> Ecu:
     try:
-        ecu = msgspec.toml.decode(Path(path).read_text(encoding="utf-8-sig", errors="replace"), type=Ecu)
+        with open_text(Path(path)) as profile:
+            ecu = msgspec.toml.decode(profile.read(), type=Ecu)
     except OSError as error:
         raise UserError(f"Cannot read the ECU profile {path}: {error.strerror}.") from error
     except msgspec.DecodeError as error:

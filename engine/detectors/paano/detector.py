@@ -20,6 +20,8 @@ from engine.detectors.spec import Params
 
 CHUNK = 64
 PIECE = 8192  # Patches that the running coreset takes in at a time.
+# Neighbouring patches are nearly alike, so a long recording's bank is chosen from a sample of them.
+_LEAST_SAMPLE, _PATCHES_PER_LENGTH = 8 * PIECE, 4
 
 
 class PaAno(Network):
@@ -67,6 +69,9 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         batches = Batches(sampler.starts, network.patch, params["radius"], sampler.rng)
         train_encoder(network.encoder, cut, batches, params, device)
         starts = sampler.rng.permutation(sampler.starts)
+        if params["coreset"]:
+            covering = _PATCHES_PER_LENGTH * len(starts) // network.patch
+            starts = starts[: max(_LEAST_SAMPLE, covering)]
         most, piece = (params["bank_limit"], PIECE) if params["coreset"] else (len(starts), len(starts))
         with torch.no_grad():
             pieces = map(embed, np.array_split(starts, math.ceil(len(starts) / piece)))
