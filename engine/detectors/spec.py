@@ -61,6 +61,7 @@ class Detector:
     number of seconds per run at s = 1 on one thread; it orders the cells and seeds the estimate.
     With `refit`, fits are cheap and alike from one sample to the next, so the shipped model uses all
     training rows and a second fit gives the held-out scores for the alarm threshold.
+    A `serial` fit gains little from threads. It gets one under any cap, so several run side by side.
     """
 
     name: str
@@ -73,6 +74,7 @@ class Detector:
     default: bool = False
     refit: bool = False
     min_signals: int = 1
+    serial: bool = False
 
 
 NEURAL = (Runtime.ONNX, Runtime.ONNX_INT8, Runtime.TORCH)

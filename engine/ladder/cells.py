@@ -68,6 +68,10 @@ class Config:
     def short_label(self) -> str:
         return f"{self.name} s={self.scale:g}" + (f" {self.threads}t" if self.threads > 1 else "")
 
+    @property
+    def fit_threads(self) -> int:
+        return 1 if registry.find(self.detector).serial else self.threads
+
     def changes(self, rows: int, signals: int) -> list[Change]:
         """Every parameter on its way to this scale, for a fit on so many rows and signals."""
         detector = registry.find(self.detector)

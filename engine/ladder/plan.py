@@ -126,7 +126,7 @@ def _share(recipe: str, host: Host, tasks: list[Task], stored: list[Fit], by_id:
         if task.stored and task.stored.fit_id in by_id:
             groups[task.stored.fit_id].append(task)
             continue
-        cap = task.cell.config.threads
+        cap = task.cell.config.fit_threads
         caps.add(cap := max(caps, default=cap) if task.cell.tier == Tier.CUSTOM else cap)
         groups[by_cap[cap].fit_id if cap in by_cap else cap].append(task)
     return [Job(recipe, host, tuple(group), by_id.get(str(key))) for key, group in groups.items()]

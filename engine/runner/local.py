@@ -117,7 +117,7 @@ def _next_wave(waiting: deque[Job]) -> list[Job]:
         min(this_host().cores, _LARGEST_WAVE),
     )
     for job in list(islice(waiting, _LOOK_AHEAD + most)):
-        alike = job.lead.config.threads == wave[0].lead.config.threads
+        alike = job.lead.config.fit_threads == wave[0].lead.config.fit_threads
         if (
             len(wave) < most
             and alike

@@ -35,7 +35,7 @@ class Pipeline:
         lead = self.job.tasks[0]
         if self.fit:
             return None
-        return FitStep(self._folder, lead.cell.config.threads, lead, self.job.recipe, self.job.host.name)
+        return FitStep(self._folder, lead.cell.config.fit_threads, lead, self.job.recipe, self.job.host.name)
 
     def build_steps(self) -> list[BuildStep]:
         lacking = {task.cell.config.runtime: task for task in self._going() if not self._artifact(task)}

@@ -145,7 +145,7 @@ SELECT r.*, e.version AS evaluation_version, e.auc_pr, e.auc_roc, e.vus_pr, e.vu
     f.threads AS fit_threads, c.infer_s * (e.n_scored / c.n_scored) AS infer_s, c.infer_spread, c.timed_s,
     c.n_scored / c.infer_s AS wps,
     if(
-        f.threads = r.threads AND f.device = r.device,
+        f.threads <= r.threads AND f.device = r.device,
         e.n_scored / (f.fit_s + c.infer_s * (e.n_scored / c.n_scored)), NULL
     ) AS e2e_wps,
     c.latency_p50_us, c.latency_p99_us, c.latency_max_us, c.latency_calls, c.noisy, f.parameters, a.model_bytes,

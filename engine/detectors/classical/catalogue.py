@@ -5,7 +5,7 @@ from engine.detectors.spec import Detector, Param, Role, smooth
 
 def _classical(name: str, summary: str, cost: float, *params: Param) -> Detector:
     module = f"engine.detectors.classical.{name}"
-    return Detector(name, summary, module, params, cost=cost, default=True, refit=True)
+    return Detector(name, summary, module, params, cost=cost, default=True, refit=True, serial=name != "lof")
 
 
 CLASSICAL = (

@@ -35,6 +35,7 @@ def _network(
         cost=cost,
         default=True,
         min_signals=min_signals,
+        serial=name in ("usad", "omnianomaly", "gdn"),
     )
 
 

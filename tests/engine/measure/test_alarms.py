@@ -136,6 +136,7 @@ def test_the_bounds_hold_for_alarms_that_cluster_by_drive(rate, shape):
     hours = rng.uniform(0.2, 1.5, (4000, 10))
     counts = rng.poisson(rng.gamma(shape, rate / shape, hours.shape) * hours).astype(float)
     lower, upper = evidence.bounds(counts, hours)
-    assert (np.mean(upper >= rate) >= (0.85 if shape < 1 else 0.94), np.mean(lower <= rate) >= 0.95) == (True, True)
+    assert np.mean(upper >= rate) >= (0.85 if shape < 1 else 0.94)
+    assert np.mean(lower <= rate) >= 0.95
     if (rate, shape) == (5, 0.5):
         assert np.mean(evidence.most_expected(counts.sum(1)) / hours.sum(1) >= rate) < 0.75

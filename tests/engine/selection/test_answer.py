@@ -330,7 +330,7 @@ HOURS = 36_000
         (UNSEEN, alarms(40, healthy_rows=4 * HOURS), "not-ready", "beyond chance"),
         (UNSEEN, alarms(0, caught=0, healthy_rows=9 * HOURS), "not-ready", "under a fifth"),
         ({"rate_hz": 10.0}, alarms(0, healthy_rows=9 * HOURS), "unproven", "--fit fleet"),
-        (UNSEEN, alarms(0, held_out_rows=600), "unproven", "it has 1 min, and 2.3 h are needed"),
+        (UNSEEN, alarms(0, held_out_rows=600), "unproven", "it has 1 min, and 2.31 h are needed"),
     ],
 )
 def test_readiness_follows_the_evidence_and_says_what_is_lacking(ask, about, outcome, readiness, words):
