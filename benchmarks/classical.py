@@ -15,7 +15,7 @@ from pyod.models.pca import PCA
 from benchmarks.harness import Result, Workload, race, workloads
 from engine.data.model import Part
 from engine.detectors import registry
-from engine.detectors.scaler import standardiser
+from engine.detectors.scaler import Standardiser
 from engine.ladder.scaling import baseline
 from engine.runtime.scorer import OnnxModel, Scorer
 
@@ -37,7 +37,7 @@ def compare(name: str, workload: Workload) -> Iterator[Result]:
     scorer = Scorer(OnnxModel(model.export()), train.shape[1], chunk=model.chunk)
 
     # pyod gets its rows standardised beforehand, while our time includes that step.
-    mean, scale = standardiser(train)
+    mean, scale, _ = Standardiser.of(train)
     peer: Any = PEERS[name](params).fit((train - mean) / scale)
     scaled = (test - mean) / scale
     peer.decision_function(scaled[:8])

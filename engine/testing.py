@@ -70,7 +70,8 @@ def conformance_checks(
 ) -> Iterator[tuple[str, Callable[[], None]]]:
     """Each check with its name, for a test runner's parameters. Checks of one size share a fit."""
     detector = registry.find(detector) if isinstance(detector, str) else detector
-    overrides = {param.name: _BRIEFLY[param.name] for param in detector.params if param.name in _BRIEFLY}
+    plain = {param.name: param.name.rpartition(".")[2] for param in detector.params}
+    overrides = {name: _BRIEFLY[own] for name, own in plain.items() if own in _BRIEFLY}
     fit = partial(_Fitted, detector, overrides | dict(params or {}))
     for scale, width in product(scales, (width for width in signals if width >= detector.min_signals)):
         fitted = fit(Part(_recording(_TRAIN_ROWS, width, seed=0)), scale)

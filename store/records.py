@@ -180,6 +180,8 @@ class Evaluation:
     auc_roc: float | None = None
     vus_pr: float | None = None
     vus_roc: float | None = None
+    range_f1: float | None = None
+    affiliation_f1: float | None = None
     event_auc_pr: tuple[float, ...] = ()
     kind_auc_pr: dict[str, float] = field(default_factory=dict)
     alarms: tuple[Alarms, ...] = ()

@@ -30,6 +30,7 @@ _NUMBERED = f"""
 """
 _MEANS = ("wps", "e2e_wps", "latency_p99_us", "model_bytes", "memory_bytes", "delay", "fit_s")
 _CHANCE = {"auc_pr": "anomaly_rate", "auc_roc": "0.5", "vus_pr": "anomaly_rate", "vus_roc": "0.5"}
+_CHANCE |= {"range_f1": "0", "affiliation_f1": "2 / 3"}
 # A seed that failed counts at chance, or a detector that collapses now and then would look flawless.
 _QUALITY = {
     name: f"if(status = 'failed' AND anomaly_rate > 0, {sql}, {name})" for name, sql in _CHANCE.items()

@@ -25,6 +25,7 @@ LARGEST_WEIGHT = 64
 FEWEST_OUTPUTS, FEWEST_WEIGHTS = 4, 128
 
 Array = NDArray[Any]
+Inputs = dict[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +42,18 @@ class Layer:
     results: tuple[str, ...]
 
 
-def quantise(graph: bytes, train: Part, window: int) -> bytes:
-    """The graph with its convolutions and dense layers in int8. Equal inputs give equal bytes."""
+def quantise(graph: bytes, train: Part, window: int, state: Array | None = None) -> bytes:
+    """The graph with its convolutions and dense layers in int8. Equal inputs give equal bytes.
+
+    For a graph with `state`, the `window` includes its settling rows.
+    """
     model = onnx.load_from_string(graph)
     starts = train.window_starts(window)
     if not len(starts):
         raise Skip(f"the training part has no unbroken window of {window} rows to calibrate int8 on")
     starts = np.random.default_rng(0).permutation(starts)[:CALIBRATION_WINDOWS]
-    samples = [train.rows[start : start + window] for start in starts]
+    fixed = {} if state is None else {"state": state}
+    samples = [{"rows": train.rows[start : start + window], **fixed} for start in starts]
     layers = _layers(model, samples[0])
     if not layers:
         raise Skip(f"the model has no layer of {FEWEST_WEIGHTS} weights or more to quantise")
@@ -66,7 +71,7 @@ def _probe(model: ModelProto, names: list[str]) -> Any:
     return OnnxModel(copy.SerializeToString()).session
 
 
-def _layers(model: ModelProto, sample: Array) -> list[Layer]:
+def _layers(model: ModelProto, sample: Inputs) -> list[Layer]:
     fixed = {tensor.name for tensor in model.graph.initializer} | {""}
     readers: dict[str, list[NodeProto]] = {}
     for node in model.graph.node:
@@ -84,7 +89,7 @@ def _layers(model: ModelProto, sample: Array) -> list[Layer]:
         and not any(reader.op_type == "TopK" for reader in readers.get(node.output[0], ()))
     ]
     names = list(dict.fromkeys(name for node in nodes for name in node.input[1:]))
-    values = dict(zip(names, _probe(model, names).run(names, {"rows": sample}), strict=False))
+    values = dict(zip(names, _probe(model, names).run(names, sample), strict=False))
     layers = []
     for node in nodes:
         weight, bias = values[node.input[1]], values[node.input[2]] if len(node.input) > 2 else None
@@ -103,12 +108,12 @@ def _results(node: NodeProto, readers: dict[str, list[NodeProto]]) -> tuple[str,
     return (node.output[0],) if node.op_type == "Conv" else ()
 
 
-def _ranges(model: ModelProto, names: list[str], samples: list[Array]) -> dict[str, tuple[float, float]]:
+def _ranges(model: ModelProto, names: list[str], samples: list[Inputs]) -> dict[str, tuple[float, float]]:
     """The range that each tensor may take. It holds zero, which padding needs."""
     session = _probe(model, names)
     low, high = np.zeros(len(names)), np.zeros(len(names))
-    for rows in samples:
-        tensors = session.run(names, {"rows": rows})
+    for inputs in samples:
+        tensors = session.run(names, inputs)
         low = np.minimum(low, [tensor.min() for tensor in tensors])
         high = np.maximum(high, [tensor.max() for tensor in tensors])
     return dict(

@@ -1,8 +1,9 @@
 """`onnx-int8`: a network's graph, statically quantised."""
 
+import numpy as np
+
 from engine.backends._base import Trained
 from engine.backends.onnx_float import Onnx
-from engine.detectors.model import Skip
 from engine.detectors.spec import Runtime
 from store.records import Blob
 
@@ -15,10 +16,9 @@ class OnnxInt8(Onnx):
     def build(self, trained: Trained) -> dict[str, bytes]:
         from engine.backends._quantise import quantise
 
-        if Blob.STATE in trained.files:
-            raise Skip("a model with state cannot be calibrated window by window")
-        graph = trained.files[Blob.GRAPH].read_bytes()
-        return {Blob.GRAPH: quantise(graph, trained.rows(), trained.shape.window)}
+        graph, shape = trained.files[Blob.GRAPH].read_bytes(), trained.shape
+        state = np.load(trained.files[Blob.STATE]) if Blob.STATE in trained.files else None
+        return {Blob.GRAPH: quantise(graph, trained.rows(), shape.window + shape.settle, state)}
 
 
 BACKEND = OnnxInt8()

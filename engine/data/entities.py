@@ -13,6 +13,7 @@ from engine.data import split
 from engine.data.align import Recording
 from engine.data.copies import Fingerprints
 from engine.data.findings import label_leaks, outside_share
+from engine.data.glitches import NO_MEASUREMENT, without_glitches
 from engine.data.inject import Faults, inject
 from engine.data.model import Entity, Event, Part
 from engine.data.notes import shared
@@ -141,6 +142,10 @@ def entity_of(
     files = (*others, recording)
     dropped = {name: reason for file in files for name, reason in file.dropped.items()}
     notes = [*_notes(recording, others if first else (), dropped), *how]
+    train, glitches = without_glitches(train)
+    if glitches:
+        wild = f"{count(glitches, 'training value')} beyond ±{NO_MEASUREMENT:g}"
+        notes.append(f"The last good value stands in for {wild}, which no sensor measures.")
     notes.append(f"{percent(outside_share(train, test))} of the test rows lie outside the training range.")
     labelled = sum(map(labelled_rows, (*(training.recordings if training else ()), recording)))
     if options.inject and (marked := sum(map(labelled_rows, files))):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from engine.data.source import LabelOrigin, Source
 
 Rows = NDArray[np.float32]
+_STRETCH_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,14 @@ class Part:
     def ranges(self) -> tuple[Rows, Rows]:
         """Each signal's lowest and highest value."""
         return self.rows.min(axis=0), self.rows.max(axis=0)
+
+    def sampled(self, most_values: int) -> "Part":
+        """Stretches from all over the part, of about so many values in all; itself if it has no more."""
+        if (every := -(-self.rows.size // most_values)) <= 1:
+            return self
+        size = _STRETCH_ROWS
+        stretches = [rows[at : at + size] for rows in self.segments for at in range(0, len(rows), size)]
+        return Part.join([max(stretches[at : at + every], key=len) for at in range(0, len(stretches), every)])
 
     def window_starts(self, window: int) -> NDArray[np.int64]:
         """The first row of every window that lies within one segment."""

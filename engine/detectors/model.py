@@ -6,6 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from engine.data.model import Part
+from engine.detectors.spec import Params
+
 Weights = Mapping[str, NDArray[Any]]
 
 
@@ -39,3 +42,7 @@ class Model:
     state: NDArray[Any] | None = None
     settle: int = 0
     live: Callable[[], Callable[..., Any]] | None = None
+
+
+Trainer = Callable[[Part, Params, int, str], Model]
+"""From training rows, parameters, a seed and a device."""

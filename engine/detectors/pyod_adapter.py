@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from engine.data.model import Part, Rows
 from engine.detectors.model import Model, Skip
 from engine.detectors.registry import PYOD_PREFIX
-from engine.detectors.scaler import standardiser
+from engine.detectors.scaler import Standardiser
 from engine.detectors.spec import Params
 from engine.runtime.scorer import WindowScores
 from engine.text import count
@@ -65,18 +65,18 @@ def warm_up(name: str, params: Params) -> None:
 
 
 def fit_live(name: str, train: Part, params: Params, seed: int) -> WindowScores:
-    mean, scale = (values.astype(np.float64) for values in standardiser(train.rows))
+    standardiser = Standardiser.of(train.rows)
     _find(name)  # Imports torch, if the detector needs it.
     # Some detectors take no seed and draw from the global generators.
     np.random.seed(seed)  # noqa: NPY002
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
-    detector = _build(name, params, seed, signals=len(mean))
+    detector = _build(name, params, seed, signals=train.rows.shape[1])
     with redirect_stdout(sys.stderr):
-        detector.fit((train.rows - mean) / scale)
+        detector.fit(standardiser(train.rows.astype(np.float64)))
 
     def scores(rows: Rows) -> NDArray[Any]:
-        return np.ravel(detector.decision_function((rows - mean) / scale))
+        return np.ravel(detector.decision_function(standardiser(rows.astype(np.float64))))
 
     return scores
 
@@ -110,8 +110,7 @@ def _require_equal(first: NDArray[Any], second: NDArray[Any], reason: str) -> No
 
 def _probe_rows(rows: Rows) -> Rows:
     """The most extreme rows, whose scores a refit moves most, then rows from all over the recording."""
-    mean, scale = standardiser(rows)
-    extreme = np.argsort(-np.abs((rows - mean) / scale).max(axis=1))[: _PROBES // 2]
+    extreme = np.argsort(-np.abs(Standardiser.of(rows)(rows)).max(axis=1))[: _PROBES // 2]
     spread = np.random.default_rng(0).integers(len(rows), size=_COMPANY)
     return rows[np.concatenate((extreme, spread))]
 

@@ -1,22 +1,22 @@
-"""Every detector by name: the built-in ones, `pyod:NAME`, and those of other packages."""
+"""Every detector by name: the built-in ones, `pyod:NAME`, those of other packages, and `a+b`."""
 
 import difflib
 import importlib
-from collections.abc import Callable
 from functools import cache
 from importlib.metadata import entry_points
 
-from engine.data.model import Part
 from engine.detectors.classical.catalogue import CLASSICAL
-from engine.detectors.model import Model
+from engine.detectors.ensemble.catalogue import JOIN, ensemble_of
+from engine.detectors.model import Trainer
 from engine.detectors.neural.catalogue import NETWORKS
+from engine.detectors.observer.catalogue import OBSERVER
 from engine.detectors.paano.catalogue import PAANO
 from engine.detectors.spec import Detector, Params, Runtime
 from store.errors import UserError
 
 ENTRY_POINT_GROUP = "ecolad.detectors"
 PYOD_PREFIX = "pyod:"
-BUILT_IN = {detector.name: detector for detector in (*CLASSICAL, *NETWORKS, *PAANO)}
+BUILT_IN = {detector.name: detector for detector in (*CLASSICAL, OBSERVER, *NETWORKS, *PAANO)}
 DEFAULTS = tuple(name for name, detector in BUILT_IN.items() if detector.default)
 
 
@@ -27,17 +27,27 @@ def names() -> list[str]:
 
 @cache
 def is_installed(name: str) -> bool:
-    return name in BUILT_IN or name.startswith(PYOD_PREFIX) or name in names()
+    if name in BUILT_IN or name.startswith(PYOD_PREFIX) or name in names():
+        return True
+    return JOIN in name and all(map(is_installed, name.split(JOIN)))
 
 
 @cache
 def find(name: str) -> Detector:
     if name in BUILT_IN:
         return BUILT_IN[name]
+    if JOIN in name and name not in names():
+        return ensemble_of([find(member) for member in name.split(JOIN)])
     if name.startswith(PYOD_PREFIX):
         summary = f"pyod's {name.removeprefix(PYOD_PREFIX)}, scored by the library itself"
         return Detector(
-            name, summary, "engine.detectors.pyod_adapter", runtimes=(Runtime.PYOD,), cost=8, refit=True
+            name,
+            summary,
+            "engine.detectors.pyod_adapter",
+            runtimes=(Runtime.PYOD,),
+            version=2,
+            cost=8,
+            refit=True,
         )
     for entry in entry_points(group=ENTRY_POINT_GROUP, name=name):
         try:
@@ -55,12 +65,10 @@ def find(name: str) -> Detector:
     raise UserError(f"Unknown detector {name!r}.", f"{hint}Choose from {', '.join(names())} or pyod:NAME.")
 
 
-def trainer(detector: Detector, params: Params) -> Callable[[Part, Params, int, str], Model]:
+def trainer(detector: Detector, params: Params) -> Trainer:
     """The detector's `fit`, with its libraries loaded."""
     module = importlib.import_module(detector.module)
-    fit: Callable[[Part, Params, int, str], Model] = (
-        module.prepare(detector.name, params) if hasattr(module, "prepare") else module.fit
-    )
+    fit: Trainer = module.prepare(detector.name, params) if hasattr(module, "prepare") else module.fit
     return fit
 
 

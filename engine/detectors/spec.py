@@ -62,6 +62,7 @@ class Detector:
     With `refit`, fits are cheap and alike from one sample to the next, so the shipped model uses all
     training rows and a second fit gives the held-out scores for the alarm threshold.
     A `serial` fit gains little from threads. It gets one under any cap, so several run side by side.
+    An ensemble has `members`, whose parameters it has under their names, as in `paano.window`.
     """
 
     name: str
@@ -75,6 +76,13 @@ class Detector:
     refit: bool = False
     min_signals: int = 1
     serial: bool = False
+    members: tuple["Detector", ...] = ()
+
+
+def of_member(member: Detector, params: Params) -> dict[str, Any]:
+    """Those of an ensemble's parameters that are this member's, under their own names."""
+    prefix = f"{member.name}."
+    return {name.removeprefix(prefix): value for name, value in params.items() if name.startswith(prefix)}
 
 
 NEURAL = (Runtime.ONNX, Runtime.ONNX_INT8, Runtime.TORCH)

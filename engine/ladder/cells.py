@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 from engine import backends
 from engine.detectors import registry
-from engine.detectors.spec import Params, Runtime
+from engine.detectors.spec import Params, Runtime, of_member
 from engine.ladder.holdout import held_out_count
 from engine.ladder.scaling import baseline, scale_params
 from engine.ladder.tiers import CPU
@@ -72,6 +72,15 @@ class Config:
     def fit_threads(self) -> int:
         return 1 if registry.find(self.detector).serial else self.threads
 
+    @property
+    def made_from(self) -> list["Config"]:
+        """The configurations whose fits it can use: an ensemble's members, or itself before smoothing."""
+        detector, overrides = registry.find(self.detector), json.loads(self.overrides)
+        sources = [(member, of_member(member, overrides)) for member in detector.members]
+        if overrides.pop("smooth", None) is not None and not detector.refit and not sources:
+            sources = [(detector, overrides)]
+        return [replace(self, detector=each.name, overrides=encode_overrides(own)) for each, own in sources]
+
     def changes(self, rows: int, signals: int) -> list[Change]:
         """Every parameter on its way to this scale, for a fit on so many rows and signals."""
         detector = registry.find(self.detector)
@@ -119,7 +128,8 @@ def digest(*parts: object) -> str:
 def detector_version(name: str) -> str:
     """Covers the defaults and their roles too, so that changing one cannot leave stale runs in use."""
     detector = registry.find(name)
-    defaults = [(param.name, param.default, param.role) for param in detector.params]
+    defaults: list[object] = [(param.name, param.default, param.role) for param in detector.params]
+    defaults += [(member.name, detector_version(member.name), None) for member in detector.members]
     return f"{_PROTOCOL_VERSION}.{detector.version}.{digest(defaults)[:6]}"
 
 

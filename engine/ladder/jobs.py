@@ -27,7 +27,8 @@ class Task:
 class Job:
     """One model and the runs that use it. Unless it has a `fit`, it is fitted as for its first task.
 
-    `known` is what the store has of its recipe, which is not done again.
+    `known` is what the store has of its recipe, which is not done again. `sources` are, by detector, the
+    recipes of the fits that it can be made from, and `reused` those of these fits that the store has.
     """
 
     recipe: str
@@ -35,6 +36,8 @@ class Job:
     tasks: tuple[Task, ...]
     fit: Fit | None = None
     known: Records = field(default_factory=Records)
+    sources: dict[str, str] = field(default_factory=dict)
+    reused: dict[str, Fit] = field(default_factory=dict)
 
     @property
     def lead(self) -> Cell:

@@ -8,7 +8,7 @@ from functools import cache
 
 from engine import backends
 from engine.detectors import registry
-from engine.ladder.cells import EVALUATION_VERSION, Cell, detector_version
+from engine.ladder.cells import EVALUATION_VERSION, Cell, Config, detector_version, holds_out
 from engine.ladder.estimate import nominal_s
 from engine.ladder.jobs import Job, Task
 from engine.ladder.scaling import final_params
@@ -17,7 +17,7 @@ from engine.measure.host import Host
 from store import keys, reader
 from store.file import StoreFile
 from store.reader import Catalogue, RunState
-from store.records import Fit, Status
+from store.records import Change, EntityRecord, Fit, Status
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def plan(
         entity = entities[cell.dataset, cell.entity]
         buffer, changes = catalogue.datasets[cell.dataset].buffer, cell.config.changes_on(entity)
         task = Task(key, cell, entity, buffer, changes, stored, retime)
-        by_recipe[_recipe(task)].append(task)
+        by_recipe[_recipe(cell.config, cell.seed, entity, changes)].append(task)
 
     own_fits = {task.stored.fit_id or "" for tasks in by_recipe.values() for task in tasks if task.stored}
     fits = [
@@ -100,19 +100,32 @@ def plan(
     jobs = [
         job for key, tasks in by_recipe.items() for job in _share(key, host, tasks, of_recipe[key], by_id)
     ]
-    return Plan(tuple(sorted(jobs, key=lambda job: nominal_s(job.lead.config))), done, failed)
+    return Plan(
+        tuple(sorted(jobs, key=lambda job: (nominal_s(job.lead.config), len(job.sources)))), done, failed
+    )
 
 
 def _can_run(cell: Cell) -> bool:
     return registry.is_installed(cell.config.detector) and cell.config.runtime in backends.every()
 
 
-def _recipe(task: Task) -> str:
-    config, params = task.cell.config, json.dumps(final_params(task.changes))
+def _recipe(config: Config, seed: int, entity: EntityRecord, changes: list[Change]) -> str:
     # A model that is fitted anew wherever it is loaded comes out the same only under the same cap.
     device = config.device if backends.find(config.runtime).saved else f"{config.device} {config.threads}"
     version = detector_version(config.detector)
-    return keys.recipe(task.entity, config.detector, version, params, task.cell.seed, device)
+    if registry.find(config.detector).members:
+        version += f" scaled on {entity.validation_blob}"
+    return keys.recipe(entity, config.detector, version, json.dumps(final_params(changes)), seed, device)
+
+
+def _sources(task: Task) -> dict[str, str]:
+    """A member that has learnt from the held-out rows would spoil the threshold that is set on them."""
+    cell, entity = task.cell, task.entity
+    return {
+        config.detector: _recipe(config, cell.seed, entity, config.changes_on(entity))
+        for config in cell.config.made_from
+        if holds_out(config.detector, entity) == holds_out(cell.config.detector, entity)
+    }
 
 
 def _share(recipe: str, host: Host, tasks: list[Task], stored: list[Fit], by_id: dict[str, Fit]) -> list[Job]:
@@ -129,4 +142,7 @@ def _share(recipe: str, host: Host, tasks: list[Task], stored: list[Fit], by_id:
         cap = task.cell.config.fit_threads
         caps.add(cap := max(caps, default=cap) if task.cell.tier == Tier.CUSTOM else cap)
         groups[by_cap[cap].fit_id if cap in by_cap else cap].append(task)
-    return [Job(recipe, host, tuple(group), by_id.get(str(key))) for key, group in groups.items()]
+    return [
+        Job(recipe, host, tuple(group), by_id.get(str(key)), sources=_sources(group[0]))
+        for key, group in groups.items()
+    ]

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
@@ -163,18 +163,28 @@ def _overrides(settings: Sequence[str], detectors: Sequence[Detector]) -> dict[s
     for setting in settings:
         target, equals, text = setting.partition("=")
         name, _, key = target.rpartition(".")
-        if not (equals and name and key):
+        if not (equals and key and (name or key == "smooth")):
             raise UserError(
                 f"Cannot read --set {setting}.", "Write DETECTOR.PARAMETER=VALUE, as in hbos.bins=20."
             )
-        detector = registry.find(name)
-        if name not in by_name:
+        if not (reached := list(_reached(target, detectors))):
+            _value(registry.find(name) if name else detectors[0], key, text)
             raise UserError(f"--set {setting} is for a detector that is not run.", "Add it to --detectors.")
-        values[name].setdefault(key, []).append(_value(detector, key, text))
+        for detector, key in reached:
+            values[detector.name].setdefault(key, []).append(_value(detector, key, text))
     return {
         name: [_encoded(by_name[name], dict(zip(own, each, strict=True))) for each in product(*own.values())]
         for name, own in values.items()
     }
+
+
+def _reached(target: str, detectors: Sequence[Detector]) -> Iterator[tuple[Detector, str]]:
+    """`smooth` alone is for every detector, and a member's parameter is for its ensembles too."""
+    for detector in detectors:
+        if target.startswith(f"{detector.name}."):
+            yield detector, target.removeprefix(f"{detector.name}.")
+        elif any(param.name == target for param in detector.params):
+            yield detector, target
 
 
 def _encoded(detector: Detector, values: dict[str, Any]) -> str:

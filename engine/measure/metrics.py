@@ -1,4 +1,4 @@
-"""How well scores rank the labelled rows: AUC-PR, AUC-ROC and the volumes under their surfaces."""
+"""How well scores rank the labelled rows: AUC-PR, AUC-ROC, the volumes under their surfaces, and two F1s."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.model import Event, label_rows, runs_of
+from engine.measure.ranges import range_scores
 
 DEFAULT_BUFFER = 100
 _THRESHOLDS = 250
@@ -27,6 +28,8 @@ class Quality:
     auc_roc: float
     vus_pr: float
     vus_roc: float
+    range_f1: float
+    affiliation_f1: float
     event_auc_pr: tuple[float, ...]
     kind_auc_pr: dict[str, float]
 
@@ -55,11 +58,14 @@ def quality(scores: Floats, events: Sequence[Event], buffer: int = DEFAULT_BUFFE
         return float(np.mean(found / (found + false_alarms[own])))
 
     vus_pr, vus_roc = _volumes(rank, flagged, labels, buffer)
+    range_f1, affiliation_f1 = range_scores(scores, labels)
     return Quality(
         auc_pr=float(precision[labels].mean()),
         auc_roc=_roc_area(hits / hits[-1], false_alarms / false_alarms[-1]),
         vus_pr=vus_pr,
         vus_roc=vus_roc,
+        range_f1=range_f1,
+        affiliation_f1=affiliation_f1,
         event_auc_pr=tuple(float(credit[event.start : event.stop].mean()) for event in events),
         kind_auc_pr={kind: kind_auc_pr(kind) for kind in sorted({event.kind for event in events} - {""})},
     )

@@ -193,7 +193,8 @@ class ClusterExecutor:
 
     def _submit(self, job: Job, worker: str, blobs: Blobs, timeout_s: float) -> Any:
         names = {name for task in job.tasks for name in task.entity.blobs} | job.known.blobs
-        files = [blobs.get(name) for name in names | set(job.fit.blobs.values() if job.fit else ())]
+        names |= {name for fit in (job.fit, *job.reused.values()) if fit for name in fit.blobs.values()}
+        files = [blobs.get(name) for name in names]
         # In a partial, Dask passes the arguments on as they are and does not search them for tasks.
         call = partial(_run_job, job, detector_version(job.lead.config.detector), files, timeout_s)
         return self._client.submit(call, key=f"ecolad-{uuid4().hex}", workers=[worker])

@@ -1,6 +1,8 @@
 """In a worker: from training rows to a fit, and from a fit to an artifact."""
 
 import io
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +10,12 @@ import numpy as np
 from engine.data.model import Part
 from engine.data.stored import load_part
 from engine.detectors import registry
-from engine.detectors.model import Model, Skip
+from engine.detectors.ensemble.combine import fitter
+from engine.detectors.model import Model, Skip, Trainer
 from engine.detectors.spec import Params
 from engine.evaluation.stored_model import scorer_for
 from engine.evaluation.validation import held_out_scores
-from engine.ladder.holdout import without_held_out
+from engine.ladder.holdout import with_lead_in, without_held_out
 from engine.ladder.scaling import final_params
 from engine.measure.threads import cap_torch, observed_limits, start_device, verify_cap
 from engine.runner.steps import BuildStep, FitStep
@@ -33,7 +36,14 @@ def fit(step: FitStep) -> Fit:
     detector, signals = registry.find(config.detector), train.rows.shape[1]
     if signals < detector.min_signals:
         raise Skip(f"{detector.name} needs at least {detector.min_signals} signals, and there is {signals}")
-    trainer = registry.trainer(detector, params)
+    unsmoothed = step.reused.get(detector.name)
+    if unsmoothed:
+        return _identified(
+            step, replace(unsmoothed, shape=replace(unsmoothed.shape, smooth=params["smooth"]))
+        )
+    trainer = (
+        _ensemble_trainer(step, params, train) if detector.members else registry.trainer(detector, params)
+    )
     cap_torch(step.threads)
     start_device(config.device)
 
@@ -62,12 +72,31 @@ def fit(step: FitStep) -> Fit:
     if holdout_model and holdout_model is not model:
         files[Blob.HELD_OUT] = pack(_held_out_scores(holdout_model, params, train))
     names = {str(purpose): blobs.put(content) for purpose, content in files.items()}
-    model_id = keys.key(step.recipe, *sorted(names.items()))
-    return Fit(
-        keys.key(model_id, step.host, step.threads, fit_s), step.recipe, model_id, step.host, step.threads,
-        config.device, fit_s, shape, None if model.parameters is None else int(model.parameters),
-        holdout_model is not None, limits, names,
+    made = Fit(
+        "", "", "", step.host, step.threads, config.device, fit_s + sum(f.fit_s for f in step.reused.values()),
+        shape, None if model.parameters is None else int(model.parameters), holdout_model is not None, limits,
+        names,
     )  # fmt: skip
+    return _identified(step, made)
+
+
+def _identified(step: FitStep, fit: Fit) -> Fit:
+    model_id = keys.key(step.recipe, *sorted(fit.blobs.items()))
+    fit_id = keys.key(model_id, step.host, step.threads, fit.fit_s)
+    return replace(fit, fit_id=fit_id, recipe=step.recipe, model_id=model_id, threads=step.threads)
+
+
+def _ensemble_trainer(step: FitStep, params: Params, train: Part) -> Trainer:
+    blobs, own = Blobs(Path(step.folder)), step.task.entity.validation_blob
+    fitted = {name: _stored(fit, blobs) for name, fit in step.reused.items()}
+    validation = load_part(blobs, own) if own else with_lead_in(train, 0)[0]
+    return fitter(registry.find(step.task.cell.config.detector), params, fitted, validation)
+
+
+def _stored(fit: Fit, blobs: Blobs) -> Model:
+    shape, state = fit.shape, blobs.arrays(fit.blobs[Blob.STATE])[0] if Blob.STATE in fit.blobs else None
+    export = partial(blobs.get, fit.blobs[Blob.GRAPH])
+    return Model(export, fit.parameters, shape.window, shape.delay, shape.chunk, {}, state, shape.settle)
 
 
 def shape_of(model: Model, params: Params) -> Shape:

@@ -109,7 +109,7 @@ class LocalExecutor:
 def _next_wave(waiting: deque[Job]) -> list[Job]:
     """The next job, and those of the following few with the same cap that find a core and memory beside it.
 
-    Jobs of one recipe take turns, so that the later one reuses what it can.
+    A job waits for another whose fit it can reuse.
     """
     wave = [waiting.popleft()]
     free_bytes, most = (
@@ -122,7 +122,7 @@ def _next_wave(waiting: deque[Job]) -> list[Job]:
             len(wave) < most
             and alike
             and _bytes(job) <= free_bytes
-            and all(job.recipe != o.recipe for o in wave)
+            and {job.recipe, *job.sources.values()}.isdisjoint(other.recipe for other in wave)
         ):
             free_bytes -= _bytes(job)
             waiting.remove(job)

@@ -32,10 +32,12 @@ class Pipeline:
         self._stopped: dict[str, Stopped] = {}
 
     def fit_step(self) -> FitStep | None:
-        lead = self.job.tasks[0]
+        job, lead = self.job, self.job.tasks[0]
         if self.fit:
             return None
-        return FitStep(self._folder, lead.cell.config.fit_threads, lead, self.job.recipe, self.job.host.name)
+        return FitStep(
+            self._folder, lead.cell.config.fit_threads, lead, job.recipe, job.host.name, job.reused
+        )
 
     def build_steps(self) -> list[BuildStep]:
         lacking = {task.cell.config.runtime: task for task in self._going() if not self._artifact(task)}

@@ -22,7 +22,7 @@ from store import reader, writer
 from store.blobs import Blobs
 from store.file import StoreFile
 from store.reader import Catalogue
-from store.records import Records, Status
+from store.records import Fit, Records, Status
 
 _PATIENCE_WITH_RESULTS_S = 600
 """A finished run is worth a long wait for another program to let go of the store."""
@@ -147,6 +147,7 @@ class Session:
         recipes = {
             recipe for job in jobs for recipe in (job.recipe, job.fit.recipe if job.fit else job.recipe)
         }
+        recipes |= {recipe for job in jobs for recipe in job.sources.values()}
         stored, records = reader.progress(self.file, [t.run_id for job in jobs for t in job.tasks], recipes)
 
         def is_open(task: Task) -> bool:
@@ -157,7 +158,23 @@ class Session:
             return True
 
         jobs = [replace(job, tasks=tuple(filter(is_open, job.tasks))) for job in jobs]
-        return [replace(job, known=self._usable(job, records)) for job in jobs if job.tasks]
+        return [
+            replace(job, known=self._usable(job, records), reused=self._reusable(job, records))
+            for job in jobs
+            if job.tasks
+        ]
+
+    def _reusable(self, job: Job, records: Records) -> dict[str, Fit]:
+        """Their times count as the job's, so they are of its host and cap. None has seen held-out rows."""
+        return {
+            detector: fit
+            for detector, recipe in job.sources.items()
+            for fit in records.fits.values()
+            if (fit.recipe, fit.host) == (recipe, job.host.name)
+            and (fit.has_holdout or job.tasks[0].entity.validation_blob)
+            and fit.threads <= job.lead.config.fit_threads
+            and all(map(self.file.blobs.sound, fit.blobs.values()))
+        }
 
     def _usable(self, job: Job, records: Records) -> Records:
         """The records of the job's model, or of its recipe if it has none yet, whose files are

@@ -19,12 +19,13 @@ class _Step(Struct, frozen=True, tag=True):
 
 
 class FitStep(_Step, frozen=True):
-    """`cpus` pins it to its cores."""
+    """`reused` are the stored fits that it is made from, by detector. `cpus` pins it to its cores."""
 
     phase = "fitting"
     task: Task
     recipe: str
     host: str
+    reused: dict[str, Fit] = {}
     cpus: list[int] = []
 
 

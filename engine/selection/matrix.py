@@ -20,7 +20,8 @@ Variant = tuple[str, str, str]
 
 FEW_ENTITIES = 5
 """With fewer entities than this, the bootstrap also resamples each one's fault events."""
-_ROC = (Metric.AUC_ROC, Metric.VUS_ROC)
+_CHANCE = {Metric.AUC_ROC: 0.5, Metric.VUS_ROC: 0.5, Metric.AFFILIATION_F1: 2 / 3}
+"""Flagging every row gives an affiliation precision of about a half, and a recall of 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +127,7 @@ class ResultMatrix:
     def chance(self, metric: Metric = Metric.AUC_PR) -> Floats:
         if metric in (Metric.AUC_PR, Metric.VUS_PR):
             return self.anomaly_rates
-        return np.where(self.judged, 0.5 if metric in _ROC else 0, np.nan)
+        return np.where(self.judged, _CHANCE.get(metric, 0), np.nan)
 
     def counted(self, metric: Metric, usable: Flags) -> Floats:
         """The metric where `usable`, chance where the run is not, and NaN where there is no run."""

@@ -24,11 +24,15 @@ class Metric(StrEnum):
     AUC_ROC = "auc_roc"
     VUS_PR = "vus_pr"
     VUS_ROC = "vus_roc"
+    RANGE_F1 = "range_f1"
+    AFFILIATION_F1 = "affiliation_f1"
     CAUGHT = "caught"
 
     @property
     def label(self) -> str:
-        return "share caught" if self is Metric.CAUGHT else self.upper().replace("_", "-")
+        if self is Metric.CAUGHT:
+            return "share caught"
+        return self.replace("_f1", "-F1") if self.endswith("_f1") else self.upper().replace("_", "-")
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,8 @@ CREATE TABLE evaluations (
     auc_roc DOUBLE,
     vus_pr DOUBLE,
     vus_roc DOUBLE,
+    range_f1 DOUBLE,
+    affiliation_f1 DOUBLE,
     event_auc_pr DOUBLE[] NOT NULL,
     kind_auc_pr MAP(VARCHAR, DOUBLE) NOT NULL,
     alarms STRUCT(
@@ -103,8 +105,8 @@ SELECT DISTINCT ON (artifact_id) artifact_id, fit_id, runtime, model_bytes,
 FROM keyed WHERE status = 'ok' ORDER BY artifact_id, position;
 
 INSERT INTO evaluations
-SELECT run_id, artifact_id, 'test', 1, n_scored, n_unscored, auc_pr, auc_roc, vus_pr, vus_roc, event_auc_pr,
-    kind_auc_pr,
+SELECT run_id, artifact_id, 'test', 1, n_scored, n_unscored, auc_pr, auc_roc, vus_pr, vus_roc, NULL, NULL,
+    event_auc_pr, kind_auc_pr,
     list_transform(alarms, lambda old: {
         'threshold': old.threshold, 'rate': old.rate, 'budget': NULL::DOUBLE, 'debounce': [1, 1, 1, 0],
         'caught': old.caught, 'named': NULL::INTEGER, 'rows_to_detect': old.rows_to_detect,
@@ -140,8 +142,9 @@ SEMI JOIN detector_versions USING (dataset, host, detector, version);
 
 -- A model is timed once, on some of the test rows, so an entity's `infer_s` is in proportion to its windows.
 CREATE VIEW run_figures AS
-SELECT r.*, e.version AS evaluation_version, e.auc_pr, e.auc_roc, e.vus_pr, e.vus_roc, e.event_auc_pr,
-    e.kind_auc_pr, e.alarms, e.curve, e.n_scored, e.n_unscored, f.shape.delay AS delay, f.fit_s,
+SELECT r.*, e.version AS evaluation_version, e.auc_pr, e.auc_roc, e.vus_pr, e.vus_roc, e.range_f1,
+    e.affiliation_f1, e.event_auc_pr, e.kind_auc_pr, e.alarms, e.curve, e.n_scored, e.n_unscored,
+    f.shape.delay AS delay, f.fit_s,
     f.threads AS fit_threads, c.infer_s * (e.n_scored / c.n_scored) AS infer_s, c.infer_spread, c.timed_s,
     c.n_scored / c.infer_s AS wps,
     if(
@@ -159,5 +162,6 @@ LEFT JOIN costs AS c ON c.cost_id = r.cost_id;
 CREATE VIEW results AS
 SELECT run_id, dataset, entity, detector, tier, scale, threads, device, runtime, seed, host, params, status,
     reason, auc_pr, auc_roc, vus_pr, vus_roc, anomaly_rate, n_scored, delay, fit_s, infer_s, wps, e2e_wps,
-    latency_p50_us, latency_p99_us, latency_max_us, noisy, model_bytes, memory_bytes, cpu_ratio
+    latency_p50_us, latency_p99_us, latency_max_us, noisy, model_bytes, memory_bytes, cpu_ratio, range_f1,
+    affiliation_f1
 FROM run_figures ORDER BY stored_at;

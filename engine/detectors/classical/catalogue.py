@@ -3,13 +3,23 @@
 from engine.detectors.spec import Detector, Param, Role, smooth
 
 
-def _classical(name: str, summary: str, cost: float, *params: Param) -> Detector:
+def _classical(name: str, summary: str, cost: float, *params: Param, version: int = 1) -> Detector:
     module = f"engine.detectors.classical.{name}"
-    return Detector(name, summary, module, params, cost=cost, default=True, refit=True, serial=name != "lof")
+    return Detector(
+        name,
+        summary,
+        module,
+        params,
+        version=version,
+        cost=cost,
+        default=True,
+        refit=True,
+        serial=name != "lof",
+    )
 
 
 CLASSICAL = (
-    _classical("zscore", "Mean squared z-score, smoothed: the baseline to beat", 0.5, smooth(10)),
+    _classical("zscore", "Mean squared z-score: the baseline to beat", 0.5, smooth(), version=2),
     _classical(
         "hbos",
         "Sum of −log histogram densities, one histogram per signal",
@@ -33,6 +43,7 @@ CLASSICAL = (
         ),
         Param("neighbours", 50, "neighbours of each row", Role.WORK, maximum=500, below="references"),
         smooth(),
+        version=2,
     ),
     _classical(
         "iforest",
@@ -47,5 +58,6 @@ CLASSICAL = (
         0.5,
         Param("variance", 0.9, "share of the variance that the components hold", minimum=0, maximum=1),
         smooth(),
+        version=2,
     ),
 )

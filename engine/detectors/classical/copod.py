@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.data.model import Part, Rows
-from engine.detectors.classical.graph import INT32, Graph, chunk_for
+from engine.detectors.graph import INT32, Graph, chunk_for
 from engine.detectors.model import Model
 from engine.detectors.spec import Params
 
@@ -39,8 +39,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
             index, left = graph.op("Add", index, graph.op("Mul", advance, step)), left - half
         beyond = ones_where("Less", look_up(key_table, index))
         found = look_up(surprise.ravel(), graph.op("Add", graph.op("Add", index, index), beyond))
-        graph.column_sums(found, signals)
-        return graph.serialise(found)
+        return graph.serialise(graph.column_sums(found, signals), graph.op("Transpose", found))
 
     return Model(export, parameters=keys.size + surprise.size, chunk=chunk_for(signals))
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn.ensemble import IsolationForest
 
 from engine.data.model import Part, Rows
-from engine.detectors.classical.graph import ML_DOMAIN, Graph, chunk_for
+from engine.detectors.graph import ML_DOMAIN, Graph, chunk_for
 from engine.detectors.model import Model, Skip
-from engine.detectors.scaler import standardiser
+from engine.detectors.scaler import Standardiser
 from engine.detectors.spec import Params
 
 
@@ -20,23 +20,23 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
     if rows < 2:
         raise Skip(f"isolating a row takes at least 2 training rows, not {rows}")
     # scikit-learn takes a signal whose range is below 1e-7 for a constant, whatever its unit.
-    mean, scale = standardiser(train.rows)
-    table = (train.rows - mean) / scale
+    standardiser = Standardiser.of(train.rows)
+    table = standardiser(train.rows)
     forest = IsolationForest(n_estimators=params["trees"], random_state=seed).fit(table)
     trees = [estimator.tree_ for estimator in forest.estimators_]
-    constant = np.count_nonzero(table, axis=0) == 0
+    constant = standardiser.constant
 
     def export() -> bytes:
         graph = Graph(signals)
-        columns = graph.z_scores(mean, scale)
+        columns = graph.z_scores(standardiser)
         z = graph.op("Transpose", columns)
         both_signs = graph.op("Concat", z, graph.op("Neg", z), axis=1)
         ensemble = graph.op("TreeEnsembleRegressor", both_signs, **_ensemble(trees, signals))
         path = graph.op("Reshape", ensemble, [-1])
         if constant.any():
             path = _shortened(graph, path, columns, constant)
-        graph.op("Exp", graph.op("Mul", path, np.float32(-np.log(2) / _average_path(forest.max_samples_))))
-        return graph.serialise()
+        exponent = graph.op("Mul", path, np.float32(-np.log(2) / _average_path(forest.max_samples_)))
+        return graph.serialise(graph.op("Exp", exponent))
 
     nodes = sum(tree.node_count for tree in trees)
     return Model(export, parameters=nodes + 2 * signals, chunk=chunk_for(signals))

@@ -4,9 +4,9 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from engine.data.model import Part, Rows
-from engine.detectors.classical.graph import DOUBLE, FLOAT, Graph, chunk_for
+from engine.detectors.graph import DOUBLE, FLOAT, Graph, chunk_for
 from engine.detectors.model import Model, Skip
-from engine.detectors.scaler import standardiser
+from engine.detectors.scaler import Standardiser
 from engine.detectors.spec import Params
 
 # In standard deviations. Without a floor, nearly equal rows have a density without bound.
@@ -17,8 +17,8 @@ _GROUP = 8  # A power of two.
 
 
 def fit(train: Part, params: Params, seed: int, device: str) -> Model:
-    mean, scale = standardiser(train.rows)
-    reference = _distinct_sample((train.rows - mean) / scale, params["references"], seed)
+    standardiser = Standardiser.of(train.rows)
+    reference = _distinct_sample(standardiser(train.rows), params["references"], seed)
     rows, signals = reference.shape
     if rows < 2:
         raise Skip(f"a neighbourhood takes at least 2 distinct training rows, not {rows}")
@@ -29,7 +29,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
 
     def export() -> bytes:
         graph = Graph(signals)
-        z, table = graph.op("Transpose", graph.z_scores(mean, scale)), graph.constant(reference)
+        z, table = graph.op("Transpose", graph.z_scores(standardiser)), graph.constant(reference)
         shortlist = _shortlist(graph, z, table, reference, min(k + _SPARE, rows))
         offsets = graph.op("Sub", graph.op("Gather", table, shortlist), graph.op("Unsqueeze", z, [1]))
         # Summed in float64 and rounded, equal distances stay equal whatever order a kernel adds in.
@@ -40,8 +40,8 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
             "Max", graph.op("Sqrt", squares), graph.op("Gather", radius.astype(np.float32), nearest)
         )
         around = graph.op("Gather", density.astype(np.float32), nearest)
-        graph.op("Mul", *(graph.op("ReduceMean", values, [1], keepdims=0) for values in (reach, around)))
-        return graph.serialise()
+        means = [graph.op("ReduceMean", values, [1], keepdims=0) for values in (reach, around)]
+        return graph.serialise(graph.op("Mul", *means))
 
     return Model(export, parameters=rows * (signals + 2) + 2 * signals, chunk=chunk_for(rows, 800_000))
 

@@ -3,16 +3,15 @@
 import numpy as np
 
 from engine.data.model import Part
-from engine.detectors.classical.graph import Graph, chunk_for
+from engine.detectors.graph import Graph, chunk_for
 from engine.detectors.model import Model
-from engine.detectors.scaler import standardiser
+from engine.detectors.scaler import Standardiser
 from engine.detectors.spec import Params
 
 
 def fit(train: Part, params: Params, seed: int, device: str) -> Model:
-    mean, scale = standardiser(train.rows)
-    signals = len(mean)
-    table = ((train.rows - mean) / scale).astype(np.float64)
+    standardiser, signals = Standardiser.of(train.rows), train.rows.shape[1]
+    table = standardiser(train.rows).astype(np.float64)
     variances, components = np.linalg.eigh(table.T @ table)
     explained = np.concatenate(([0], variances[::-1].cumsum()))
     # With a component for every signal that varies, any values of those would score 0.
@@ -25,11 +24,10 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
 
     def export() -> bytes:
         graph = Graph(signals)
-        z, directions = graph.z_scores(mean, scale), graph.constant(basis)
+        z, directions = graph.z_scores(standardiser), graph.constant(basis)
         error = graph.op("MatMul", directions, z)
         if by_leading:
             error = graph.op("Gemm", directions, error, z, transA=1, alpha=-1.0)
-        graph.op("ReduceSumSquare", error, [0], keepdims=0)
-        return graph.serialise()
+        return graph.serialise(graph.op("ReduceSumSquare", error, [0], keepdims=0))
 
     return Model(export, parameters=basis.size + 2 * signals, chunk=chunk_for(signals))

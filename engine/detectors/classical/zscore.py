@@ -1,21 +1,21 @@
 """The baseline: a row's mean squared z-score."""
 
 from engine.data.model import Part
-from engine.detectors.classical.graph import Graph, chunk_for
+from engine.detectors.graph import Graph, chunk_for
 from engine.detectors.model import Model
-from engine.detectors.scaler import standardiser
+from engine.detectors.scaler import Standardiser
 from engine.detectors.spec import Params
 
 
 def fit(train: Part, params: Params, seed: int, device: str) -> Model:
-    mean, scale = standardiser(train.rows)
-    signals = len(mean)
+    standardiser, signals = Standardiser.of(train.rows), train.rows.shape[1]
 
     def export() -> bytes:
         graph = Graph(signals)
-        z = graph.z_scores(mean, scale)
+        z = graph.z_scores(standardiser)
         squares = graph.op("Mul", z, z)
-        graph.column_sums(squares, signals, 1 / signals)
-        return graph.serialise(squares)
+        return graph.serialise(
+            graph.column_sums(squares, signals, 1 / signals), graph.op("Transpose", squares)
+        )
 
     return Model(export, parameters=2 * signals, chunk=chunk_for(signals))

@@ -1,4 +1,4 @@
-"""The five networks' registry entries. Their code, and torch, load only when one is fitted."""
+"""The networks' registry entries. Their code, and torch, load only when one is fitted."""
 
 from engine.detectors.spec import NEURAL, Detector, Param, Role, smooth
 
@@ -20,6 +20,7 @@ def _network(
     rate: float,
     cost: float,
     min_signals: int = 1,
+    default: bool = True,
 ) -> Detector:
     training = (
         Param("steps", steps, "optimiser steps", Role.WORK),
@@ -32,10 +33,11 @@ def _network(
         f"engine.detectors.neural.{name}",
         (*params, *training, smooth()),
         NEURAL,
+        version=2,
         cost=cost,
-        default=True,
+        default=default,
         min_signals=min_signals,
-        serial=name in ("usad", "omnianomaly", "gdn"),
+        serial=True,
     )
 
 
@@ -55,17 +57,17 @@ NETWORKS = (
     ),
     _network(
         "tranad",
-        "A transformer that reconstructs a window twice, the second time knowing its first errors",
+        "A transformer that reconstructs a row twice, the second time knowing its first errors",
         _window(10),
         Param("heads", 4, "attention heads", Role.HEADS, maximum=64),
         _width("model", 64, "features per row", multiple_of="heads"),
         _width("feed_forward", 64, "hidden units of the feed-forward layers"),
         Param("layers", 2, "encoder layers", Role.DEPTH, maximum=16),
-        Param("epochs", 5, "equal shares of the steps; the adversarial weight in the n-th is 1 - 1.05^-n"),
+        Param("epochs", 5, "equal shares of the steps; the second phase's weight in the n-th is 1 - 1/n"),
         steps=600,
         batch=32,
         rate=3e-3,
-        cost=8,
+        cost=6,
     ),
     _network(
         "omnianomaly",
@@ -75,10 +77,13 @@ NETWORKS = (
         _width("latent", 8, "size of each row's latent variable"),
         Param("flows", 4, "planar flows", Role.DEPTH, maximum=64),
         Param("least_spread", 0.1, "least standard deviation of a reconstruction, in z-scores", minimum=1e-3),
+        Param(
+            "piece", 25, "training cuts each window into pieces of this many rows", minimum=2, maximum=1024
+        ),
         steps=500,
         batch=16,
         rate=1e-2,
-        cost=12,
+        cost=7,
     ),
     _network(
         "gdn",
@@ -105,5 +110,16 @@ NETWORKS = (
         batch=16,
         rate=3e-3,
         cost=4.5,
+    ),
+    _network(
+        "kanad",
+        "Forecasts each signal's next step alone, from a few cosines of its last ones (KAN-AD)",
+        _window(96),
+        Param("order", 2, "cosines of the value, and as many of the position", Role.WIDTH, maximum=32),
+        steps=600,
+        batch=128,
+        rate=1e-2,
+        cost=5,
+        default=False,
     ),
 )

@@ -27,12 +27,13 @@ class Gdn(Explaining):
         super().__init__(signals, params["window"] + 1)
         size = params["embedding"]
         self.range = Range(signals)
-        self.embeddings = nn.Parameter(torch.randn(signals, size))
+        self.embeddings = nn.Parameter((2 * torch.rand(signals, size) - 1) / size**0.5)
         self.features = nn.Linear(params["window"], size)
         # The paper's vector a, cut into the parts that meet embeddings and features, at an edge's two ends.
         self.embedding_attention = nn.Parameter(torch.zeros(size, 2))
         self.feature_attention = nn.Parameter(torch.zeros(size, 2))
-        self.out = nn.Sequential(nn.Linear(size, size), nn.ReLU(), nn.Linear(size, 1))
+        self.norm = nn.BatchNorm1d(size)
+        self.out = nn.Sequential(nn.BatchNorm1d(size), nn.ReLU(), nn.Linear(size, 1))
         self.register_buffer("neighbours", torch.zeros(signals, params["top_k"] + 1, dtype=torch.int64))
         self.register_buffer("median", torch.zeros(signals))
         self.register_buffer("iqr", torch.ones(signals))
@@ -55,7 +56,7 @@ class Gdn(Explaining):
         logits = ends[..., :1] + functional.embedding(self.neighbours, ends[..., 1].T).permute(2, 0, 1)
         attention = functional.leaky_relu(logits, 0.2).softmax(-1)
         mixed = attention[:, :, None] @ history[:, self.neighbours]
-        nodes = functional.relu(self.features(mixed.view(-1, self.features.in_features)))
+        nodes = functional.relu(self.norm(self.features(mixed.view(-1, self.features.in_features))))
         size = self.features.out_features
         gated = nodes.view(-1, self.signals, size) * self.embeddings
         forecast: Tensor = self.out(gated.view(-1, size)).view(-1, self.signals)
@@ -85,6 +86,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         for _ in range(params["steps"]):
             descent.step(network.errors(sampler.draw(params["batch"])).square().mean())
             network.link()
+        network.eval()
         with torch.no_grad():
             batches = (
                 held_out[at : at + _CHUNK] for at in range(0, min(len(held_out), _MOST_HELD_OUT), _CHUNK)

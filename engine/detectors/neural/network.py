@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from engine.data.model import Rows
 from engine.detectors.model import Model, Weights
 from engine.detectors.neural.export import export
-from engine.detectors.scaler import LARGEST_Z, standardiser
+from engine.detectors.scaler import LARGEST_Z, Standardiser
 
 
 class Scaler(nn.Module):
@@ -15,19 +15,20 @@ class Scaler(nn.Module):
 
     mean: Tensor
     scale: Tensor
+    limit: Tensor
 
     def __init__(self, signals: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(signals))
         self.register_buffer("scale", torch.ones(signals))
+        self.register_buffer("limit", torch.full((signals,), LARGEST_Z))
 
     def fit(self, rows: Rows) -> None:
-        mean, scale = standardiser(rows)
-        self.mean.copy_(torch.as_tensor(mean))
-        self.scale.copy_(torch.as_tensor(scale))
+        for name, values in Standardiser.of(rows)._asdict().items():
+            self.get_buffer(name).copy_(torch.as_tensor(values))
 
     def forward(self, rows: Tensor) -> Tensor:
-        return ((rows - self.mean) / self.scale).clamp(-LARGEST_Z, LARGEST_Z)
+        return torch.minimum(torch.maximum((rows - self.mean) / self.scale, -self.limit), self.limit)
 
 
 class Range(nn.Module):

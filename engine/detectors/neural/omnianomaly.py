@@ -79,11 +79,11 @@ class OmniAnomaly(Explaining):
         """Features `[window * n, hidden]`: dense layers run fastest on one flat matrix."""
         return functional.relu(self.encoder_dense(self.encoder(sequence)[0].flatten(0, 1)))
 
-    def in_time(self, flat: Tensor) -> Tensor:
-        return flat.view(self.window, -1, self.latent_mean.out_features)
+    def in_time(self, flat: Tensor, length: int) -> Tensor:
+        return flat.view(length, -1, self.latent_mean.out_features)
 
-    def latents(self, inputs: Tensor) -> Tensor:
-        return connect(self.in_time(inputs), self.transition, self.window).flatten(0, 1)
+    def latents(self, inputs: Tensor, length: int) -> Tensor:
+        return connect(self.in_time(inputs, length), self.transition, length).flatten(0, 1)
 
     def surprise(self, state: Tensor, target: Tensor) -> Tensor:
         """Per signal, -log p(target | the decoder's state), less its lowest possible value."""
@@ -95,7 +95,7 @@ class OmniAnomaly(Explaining):
     def explain(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         scores = self.scaler(rows)
         features = self.encode(self.range.clip(scores)[window_index(rows, self.window).T])
-        z = self.in_time(self.flows(self.latents(self.latent_mean(features))))
+        z = self.in_time(self.flows(self.latents(self.latent_mean(features), self.window)), self.window)
         terms = self.surprise(self.decoder(z)[1][0], scores[self.window - 1 :])
         return terms.sum(-1), terms
 
@@ -104,12 +104,12 @@ class OmniAnomaly(Explaining):
         features = self.encode(sequence)
         spread = functional.softplus(self.latent_spread(features)) + _LEAST_LATENT_SPREAD
         noise = torch.randn_like(spread)
-        z = self.latents(self.latent_mean(features) + spread * noise)
+        z = self.latents(self.latent_mean(features) + spread * noise, len(sequence))
         log_posterior = -(noise.square() / 2 + spread.log()).sum(-1)
         for flow in cast(Iterable[PlanarFlow], self.flows):
             log_posterior = log_posterior - flow.log_determinant(z)[..., 0]
             z = flow(z)
-        z = self.in_time(z)
+        z = self.in_time(z, len(sequence))
         innovation = torch.cat([z[:1], z[1:] - z[:-1] @ self.prior_transition])
         log_prior = -innovation.square().sum(-1) / 2
         surprise = self.surprise(self.decoder(z)[0], sequence).sum(-1)
@@ -123,8 +123,12 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         sampler = Sampler(network, train, seed, device)
         network.range.fit(sampler.rows)
         descent = Descent(network.parameters(), params["rate"], params["steps"])
+        length = min(params["piece"], network.window)
         for _ in range(params["steps"]):
-            descent.step(network.loss(sampler.draw(params["batch"]).transpose(0, 1)))
+            pieces = sampler.draw(params["batch"])[:, network.window % length :].reshape(
+                -1, length, network.signals
+            )
+            descent.step(network.loss(pieces.transpose(0, 1)))
         parametrize.remove_parametrizations(network, "transition")
     return package(network, chunk=64)
 

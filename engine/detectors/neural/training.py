@@ -59,6 +59,13 @@ class Sampler:
     def draw(self, count: int) -> Tensor:
         return self.at(self.rng.choice(self.starts, count))
 
+    def draw_series(self, count: int) -> Tensor:
+        """`[count, window]`, each of one signal."""
+        signals = self.rows.shape[1]
+        index = (self.rng.choice(self.starts, (count, 1)) + self._offsets) * signals
+        index += self.rng.integers(signals, size=(count, 1))
+        return self.rows.take(torch.as_tensor(index, device=self.rows.device))
+
 
 def adam(parameters: Iterable[Tensor], rate: float, decay: float = 0.0) -> torch.optim.AdamW:
     """Adam in one kernel call a step; with a weight `decay` it is AdamW."""

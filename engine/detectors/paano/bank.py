@@ -56,10 +56,10 @@ class QuantisedEntries(nn.Module):
 
 
 class Bank(nn.Module):
-    """Unit embeddings `[n, width]` to their mean cosine distance from the nearest entries.
+    """Embeddings `[n, width]` to half their mean squared distance from the nearest entries.
 
-    Between unit vectors that is half the squared distance. Measured from the entries' own centre, it keeps
-    the digits that 1 − cos would lose, as all embeddings point much the same way.
+    Between unit vectors that is the cosine distance. Measured from the entries' own centre, it keeps the
+    digits that 1 − cos would lose, as all embeddings point much the same way.
     """
 
     centre: Tensor

@@ -40,13 +40,12 @@ class PaAno(Network):
         self.bank = Bank(size, self.encoder.width, params["neighbours"], params["pq"])
 
     def embed(self, patches: Tensor) -> Tensor:
-        embeddings: Tensor = self.encoder(patches)
-        return embeddings / ((embeddings * embeddings).sum(dim=1, keepdim=True) + 1e-24).sqrt()
+        return self.encoder.placed(self.encoder(self.channels.normalise(patches)))
 
     def forward(self, rows: Tensor) -> Tensor:
         table = self.channels(self.scaler(rows))
         patches = table[window_index(table, self.patch).T]
-        scores: Tensor = self.bank(self.embed(self.channels.normalise(patches)))
+        scores: Tensor = self.bank(self.embed(patches))
         return scores
 
 
@@ -60,14 +59,14 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
 
         def cut(starts: Starts) -> Tensor:
             index = torch.as_tensor(starts + np.arange(network.patch)[:, None], device=device)
-            return network.channels.normalise(nn.functional.embedding(index, table))
+            return nn.functional.embedding(index, table)
 
         def embed(starts: Starts) -> Tensor:
             chunks = np.array_split(starts, math.ceil(len(starts) / CHUNK))
             return torch.cat([network.embed(cut(chunk)) for chunk in chunks]).cpu()
 
         batches = Batches(sampler.starts, network.patch, params["radius"], sampler.rng)
-        train_encoder(network.encoder, cut, batches, params, device)
+        train_encoder(network.encoder, network.channels, cut, batches, params, device)
         starts = sampler.rng.permutation(sampler.starts)
         if params["coreset"]:
             covering = _PATCHES_PER_LENGTH * len(starts) // network.patch

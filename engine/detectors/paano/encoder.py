@@ -22,6 +22,7 @@ class Encoder(nn.Module):
         super().__init__()
         self.layers = nn.Sequential()
         self.shape = (-1, 1, params["window"], padded(channels))
+        self.shrink: float = params["shrink"]
         self.size = 0
         for layer in LAYERS:
             width, taps = params[f"channels{layer}"], params[f"kernel{layer}"]
@@ -40,3 +41,8 @@ class Encoder(nn.Module):
         images = patches.reshape(self.shape).permute(0, 3, 1, 2)
         pooled = nn.functional.adaptive_avg_pool2d(self.layers(images), 1).flatten(1)
         return pooled if padded(self.width) == self.width else pooled[:, : self.width]
+
+    def placed(self, embeddings: Tensor) -> Tensor:
+        """Where distances are measured. On the unit sphere, a huge fault would lie no further than a small one."""
+        squares = (embeddings * embeddings).sum(dim=1, keepdim=True)
+        return embeddings * (squares + 1e-24) ** (-self.shrink / 2)

@@ -1,11 +1,12 @@
-"""PaAno's two training terms, and the heads that only they use."""
+"""PaAno's training terms, and the heads that only they use."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize, softplus
 
 PROJECTION_HIDDEN = 256
 RANDOM_PARTNERS = 5
+_SHARPNESS, _NEAR = 4, 1e-3
 
 
 class TripletLoss(nn.Module):
@@ -30,6 +31,19 @@ def farthest(embeddings: Tensor) -> Tensor:
     unit = normalize(embeddings.detach())
     # The search is for the least similarity, so the mask must be high: a low one would always win it.
     return (unit @ unit.T).fill_diagonal_(torch.inf).argmin(dim=1)
+
+
+def splice_loss(anchors: Tensor, positives: Tensor, spliced: Tensor) -> Tensor:
+    """Scoring in small: with the other anchors for a bank, a spliced patch should score above a healthy one.
+
+    The triplet term is content with a few directions that tell unlike patches apart, and lets the rest fade.
+    A fault may lie in any of them.
+    """
+    own = 1e6 * torch.eye(len(anchors), device=anchors.device)
+    healthy, faulty = (
+        ((torch.cdist(each, anchors) + own).amin(1) + _NEAR).log() for each in (positives, spliced)
+    )
+    return softplus(_SHARPNESS * (healthy - faulty)).mean()
 
 
 class PretextLoss(nn.Module):

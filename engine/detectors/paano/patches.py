@@ -12,6 +12,7 @@ from engine.detectors.spec import Params
 
 # About the largest value of a normalised patch, so that both kinds of channel can share one int8 range.
 DIFFERENCE_LIMIT = 8.0
+_MOST_GAIN = 4.0
 
 
 def savgol_taps(length: int, order: int) -> NDArray[np.float64]:
@@ -48,6 +49,7 @@ class Channels(nn.Module):
     def __init__(self, signals: int, params: Params) -> None:
         super().__init__()
         length = params["savgol"]
+        self.signals = signals
         self.floor: float = params["floor"]
         self.power: float = params["power"]
         self.filter = TrailingFilter(length, params["savgol_order"]) if length > 1 else nn.Identity()
@@ -69,6 +71,25 @@ class Channels(nn.Module):
             steps = self.step_scaler(rows[1:] - rows[:-1]).clamp(-DIFFERENCE_LIMIT, DIFFERENCE_LIMIT)
             rows = torch.cat([rows[1:], steps], dim=1)
         return nn.functional.pad(rows, (0, self.padding)) if self.padding else rows
+
+    def spliced(self, patches: Tensor) -> Tensor:
+        """`[w, n, C]`. From some row on, one signal of each patch moves as it does in another, larger or smaller.
+
+        Among other signals, it is often foreign from the first row.
+        """
+        length, count, channels = patches.shape
+        earliest = -length // 2 if self.signals > 1 else length // 4
+        first = (
+            torch.randint(earliest, 3 * length // 4 + 1, (1, count, 1))
+            .clamp(0, length - 2)
+            .to(patches.device)
+        )
+        signal = torch.randint(self.signals, (count, 1)).to(patches.device)
+        rows, columns = (torch.arange(size, device=patches.device) for size in (length, channels))
+        other = patches.roll(1, 1) * (_MOST_GAIN ** (2 * torch.rand(count, 1) - 1)).to(patches.device)
+        jump = (patches - other).gather(0, first.expand(1, count, channels)) * self.levels
+        taken = (rows[:, None, None] >= first) & (columns % self.signals == signal)
+        return torch.where(taken, other + jump, patches)
 
     def normalise(self, patches: Tensor) -> Tensor:
         """Centres and scales each level within its patch, from `[w, n, C]` to `[n, w, C]`.

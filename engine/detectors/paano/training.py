@@ -1,4 +1,4 @@
-"""Trains the encoder on triplets and, at first, on the pretext task."""
+"""Trains the encoder on triplets, on spliced patches and, at first, on the pretext task."""
 
 import math
 from collections.abc import Callable
@@ -8,14 +8,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.optim.swa_utils import update_bn
 
 from engine.detectors.neural.training import adam
 from engine.detectors.paano.encoder import Encoder
-from engine.detectors.paano.losses import PretextLoss, TripletLoss
+from engine.detectors.paano.losses import PretextLoss, TripletLoss, splice_loss
+from engine.detectors.paano.patches import Channels
 from engine.detectors.spec import Params
 
 PRETEXT_SHARE = 0.1
 WEIGHT_DECAY = 1e-4
+_NORM_BATCH, _NORM_BATCHES = 128, 8
 
 Starts = NDArray[np.int64]
 
@@ -56,9 +59,17 @@ def pretext_weight(step: int, steps: int) -> float:
 
 
 def train_encoder(
-    encoder: Encoder, cut: Callable[[Starts], Tensor], batches: Batches, params: Params, device: str
+    encoder: Encoder,
+    channels: Channels,
+    cut: Callable[[Starts], Tensor],
+    batches: Batches,
+    params: Params,
+    device: str,
 ) -> None:
-    """`cut` gives the normalised patches that begin at some rows. The encoder is left in eval mode."""
+    """`cut` gives the patches that begin at some rows. The encoder is left in eval mode.
+
+    Its batch norms end with the statistics of healthy patches under the final weights, however few the steps.
+    """
     triplet = TripletLoss(encoder.width, params["projection"], params["margin"]).to(device)
     pretext = PretextLoss(encoder.width).to(device)
     weights = [*encoder.parameters(), *triplet.parameters(), *pretext.parameters()]
@@ -69,12 +80,19 @@ def train_encoder(
         optimiser.param_groups[0]["lr"] = params["rate"] * (1 + math.cos(math.pi * step / steps)) / 2
         batch, weight = batches.draw(params["batch"]), pretext_weight(step, steps)
         groups = [batch.anchors, batch.positives, batch.earlier if weight else batch.earlier[:0]]
-        embeddings = encoder(cut(np.concatenate(groups)))
-        anchors, positives, earlier = torch.split(embeddings, [len(group) for group in groups])
+        patches = [cut(group) for group in groups]
+        patches.append(channels.spliced(patches[0]) if params["splices"] else patches[0][:, :0])
+        embeddings = encoder(channels.normalise(torch.cat(patches, dim=1)))
+        anchors, positives, earlier, spliced = torch.split(embeddings, [each.shape[1] for each in patches])
         loss = triplet(anchors, positives)
+        if len(spliced):
+            loss = loss + params["splices"] * splice_loss(*map(encoder.placed, (anchors, positives, spliced)))
         if len(earlier):
             loss = loss + weight * pretext(anchors[: len(earlier)], earlier, anchors)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
+    update_bn(
+        (channels.normalise(cut(batches.draw(_NORM_BATCH).anchors)) for _ in range(_NORM_BATCHES)), encoder
+    )
     encoder.eval()

@@ -4,7 +4,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from engine.detectors.model import Model
-from engine.detectors.scaler import standardiser
+from engine.detectors.scaler import Standardiser
 from engine.detectors.spec import Detector, Param, smooth
 
 
@@ -32,7 +32,7 @@ def _node(kind, inputs, outputs, **attributes):
 
 def fit(train, params, seed, device):
     """`tracker` scores each row's squared distance from a running mean of the z-scores."""
-    mean, scale = standardiser(train.rows)
+    mean, scale, _ = Standardiser.of(train.rows)
     signals, way = len(mean), params["way"]
     constants = {"mean": mean, "scale": scale, "gain": np.float32(0.25), "limit": np.float32(1e15)}
     constants |= {"low": np.float32(-1e15), "last": np.int64([1]), "first": np.int64([0])}

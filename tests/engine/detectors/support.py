@@ -1,7 +1,5 @@
 """Fits a detector by name, the way a run does."""
 
-import importlib
-
 import numpy as np
 
 from engine.data.model import Part
@@ -17,16 +15,19 @@ def scaled_params(name, train, scale=1.0, overrides=None):
 
 
 def fit_model(name, train, scale=1.0, seed=0, overrides=None):
-    module = importlib.import_module(registry.find(name).module)
-    return module.fit(train, scaled_params(name, train, scale, overrides), seed, "cpu")
+    params = scaled_params(name, train, scale, overrides)
+    return registry.trainer(registry.find(name), params)(train, params, seed, "cpu")
 
 
 def fit_scorer(name, train, scale=1.0, seed=0, overrides=None):
     """The fitted `Model`, and the `Scorer` of its exported graph on one thread."""
     model = fit_model(name, train, scale, seed, overrides)
-    smooth = scaled_params(name, train, scale, overrides)["smooth"]
-    graph = OnnxModel(model.export())
-    return model, Scorer(graph, train.rows.shape[1], model.window, model.delay, smooth, model.chunk)
+    return model, scorer_of(model, train.rows.shape[1], scaled_params(name, train, scale, overrides))
+
+
+def scorer_of(model, signals, params):
+    shape = model.window, model.delay, params["smooth"], model.chunk, model.settle
+    return Scorer(OnnxModel(model.export()), signals, *shape, model.state)
 
 
 def raw_scores(name, train_rows, test_rows, seed=0, **overrides):

@@ -20,6 +20,11 @@ def test_a_built_in_detector_conforms(name):
     assert check_detector(name) is None
 
 
+@pytest.mark.parametrize("name", ["observer+paano", "gdn+iforest+observer", "pca+lof"])
+def test_an_ensemble_conforms(name):
+    assert check_detector(name, scales=[0.5], signals=[2, 7]) is None
+
+
 def test_a_detector_with_state_conforms(own):
     assert check_detector(own.tracker) is None
 

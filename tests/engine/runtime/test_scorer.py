@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.detectors.classical.graph import Graph
+from engine.detectors.graph import Graph
 from engine.runtime.scorer import OnnxModel, Scorer
 from tests.engine.detectors.support import stream
 

@@ -9,7 +9,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import StandardScaler
 
-from engine.detectors.scaler import standardiser
+from engine.detectors.scaler import Standardiser
 from tests.engine.detectors.support import assert_equal_scores, raw_scores
 
 
@@ -72,7 +72,7 @@ def test_lof_is_scikit_learns_score(rows, neighbours):
 @pytest.mark.parametrize("rows", [2, 3, 100, 600])
 def test_iforest_is_scikit_learns_score(rows):
     train, test = recording(rows)
-    mean, scale = standardiser(train)
+    mean, scale, _ = Standardiser.of(train)
     library = IsolationForest(n_estimators=20, random_state=3).fit((train - mean) / scale)
     expected = -library.score_samples((test - mean) / scale)
     assert_equal_scores(raw_scores("iforest", train, test, seed=3, trees=20), expected)

@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 from engine.data.model import Part
 from engine.detectors.classical.catalogue import CLASSICAL
 from engine.detectors.model import Skip
-from engine.detectors.scaler import standardiser
+from engine.detectors.scaler import Standardiser
 from tests.engine.detectors.support import assert_equal_scores, fit_model, fit_scorer, raw_scores, stream
 
 NAMES = [detector.name for detector in CLASSICAL]
@@ -25,7 +25,7 @@ def noise(rows, signals, seed=0):
 
 def test_a_constant_signal_is_divided_by_one_and_a_faint_one_by_its_own_deviation():
     rows = np.float32([[0.1, 1e-20], [0.1, 3e-20]] * 501)
-    mean, scale = standardiser(rows)
+    mean, scale, _ = Standardiser.of(rows)
     np.testing.assert_allclose([mean, scale], [[0.1, 2e-20], [1, 1e-20]], rtol=1e-6)
     assert mean.dtype == scale.dtype == np.float32
     assert mean[0] == rows[0, 0]

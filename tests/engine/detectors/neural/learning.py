@@ -1,15 +1,13 @@
 """The learning test: synthetic faults that size alone does not give away, and the check on them."""
 
 from functools import cache
-from importlib import import_module
 
 import numpy as np
 from sklearn.metrics import average_precision_score
 
 from engine.data.model import Part
-from engine.detectors.registry import find
-from engine.ladder.scaling import baseline, final_params, scale_params
-from engine.runtime.scorer import OnnxModel, Scorer
+from engine.detectors.registry import find, trainer
+from tests.engine.detectors.support import scaled_params, scorer_of
 
 MARGIN = 0.2
 SEEDS = (0, 1, 2)
@@ -24,7 +22,8 @@ def recording(fault, seed):
     """Training part, test rows and labels. Six signals follow two rhythms, three signals each.
 
     A `relation` fault mirrors one signal, so that it goes against its two partners. A `rhythm` fault runs
-    three partners together at a wrong, unsteady pace. Both keep each signal's range and distribution.
+    three partners together at a wrong, unsteady pace. A `stumble` runs them to and fro at the right
+    pace. All keep each signal's range and distribution.
     """
     rng = np.random.default_rng(seed)
     rows = TRAIN_ROWS + TEST_ROWS
@@ -36,6 +35,8 @@ def recording(fault, seed):
         labels[span] = True
         if fault == "relation":
             sign[span, rng.integers(SIGNALS)] = -1
+        elif fault == "stumble":
+            pace[span, number % 2] *= rng.choice((-1, 1), FAULT_ROWS)
         else:
             pace[span, number % 2] *= rng.uniform(2, 4, FAULT_ROWS)
     phase = np.cumsum(pace, axis=0)[:, np.arange(SIGNALS) % 2] + rng.uniform(0, 0.5, SIGNALS)
@@ -47,11 +48,8 @@ def recording(fault, seed):
 def auc_pr(name, fault, seed, **overrides):
     """The quality of the exported graph at s = 1; rows without a score rank last."""
     train, test, labels = recording(fault, seed)
-    detector = find(name)
-    params = final_params(scale_params(detector, baseline(detector), 1, TRAIN_ROWS, SIGNALS)) | overrides
-    model = import_module(detector.module).fit(train, params, seed, "cpu")
-    graph = OnnxModel(model.export())
-    scores = Scorer(graph, SIGNALS, model.window, model.delay, params["smooth"], model.chunk).batch(test)
+    params = scaled_params(name, train) | overrides
+    scores = scorer_of(trainer(find(name), params)(train, params, seed, "cpu"), SIGNALS, params).batch(test)
     return average_precision_score(labels, np.nan_to_num(scores, nan=np.nanmin(scores) - 1))
 
 

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from engine.data.model import Part
 from engine.detectors.model import Skip
-from engine.detectors.neural import gdn, omnianomaly, timesnet, tranad, usad
+from engine.detectors.neural import gdn, kanad, omnianomaly, timesnet, tranad, usad
 from engine.detectors.registry import find
 from engine.ladder.scaling import baseline
 from tests.engine.detectors.neural.learning import recording
@@ -58,33 +58,47 @@ def test_usad_scores_and_trains_by_its_two_reconstructions():
     assert_same_gradient(net.second_loss(flat, epoch=4), second / 4, net.encoder)
 
 
-@pytest.mark.parametrize("causal", [False, True])
-def test_tranad_attention_is_torchs_multi_head_attention(causal):
-    ours = tranad.Attention(params("tranad", window=5, model=8, heads=2), causal)
+@pytest.mark.parametrize("queries", [1, 5])
+def test_tranad_attention_is_torchs_multi_head_attention(queries):
+    ours = tranad.Attention(params("tranad", window=5, model=8, heads=2), queries)
     theirs = torch.nn.MultiheadAttention(8, 2, batch_first=True)
     theirs.in_proj_weight.data = torch.cat([ours.query.weight, ours.key.weight, ours.value.weight])
     theirs.in_proj_bias.data = torch.cat([ours.query.bias, torch.randn(8), ours.value.bias])
     theirs.out_proj.load_state_dict(ours.out.state_dict())
-    x, source = torch.randn(2, 3, 5, 8)
-    later = torch.ones(5, 5, dtype=torch.bool).triu(1) if causal else None
-    expected = ours.norm(x + theirs(x, source, source, attn_mask=later)[0])
+    x, source = torch.randn(3, queries, 8), torch.randn(3, 5, 8)
+    expected = x + theirs(x, source, source)[0]
     assert_close(ours(x.flatten(0, 1), source.flatten(0, 1)), expected.flatten(0, 1))
 
 
-def test_tranad_decoders_fight_over_the_second_phase():
-    net, window = tranad.TranAd(3, params("tranad", window=5)), torch.rand(1, 5, 3)
+def test_tranad_scores_the_last_row_by_its_second_phase_and_trains_on_both():
+    net, window = tranad.TranAd(3, params("tranad", window=5)), torch.rand(5, 3)
 
     def phase(decoder, focus):
-        x = net.embed(window[0]) + net.positions
-        return net.decode(decoder, net.cross(net.masked(x, x), net.encoder(x + net.embed_focus(focus[0]))))
+        encoded = net.encoder(net.embed(window) + net.positions + net.embed_focus(focus))
+        return 2 * torch.sigmoid(decoder(net.embed(window[-1:]), encoded)) - 1
 
-    first, second = (phase(decoder, torch.zeros(1, 5, 3)) for decoder in (net.first, net.second))
-    contested = rms(window - phase(net.second, (first - window).abs()))
-    assert_close(net(window[0]), (rms(window - first) + contested) / 2)
-    weight, loss = 1.05**-3, net.loss(window, epoch=3)
-    assert_same_gradient(loss, weight * rms(window - first) + (1 - weight) * contested, net.first)
-    assert_same_gradient(loss, weight * rms(window - second) - (1 - weight) * contested, net.second)
-    assert_same_gradient(loss, (1 - weight) * contested, net.embed_focus)
+    first = phase(net.first, torch.zeros(5, 3))
+    errors = [
+        functional.mse_loss(each, window[-1:]) for each in (first, phase(net.second, (first - window) ** 2))
+    ]
+    assert_close(net(window)[0], errors[1])
+    assert_same_gradient(net.loss(window[None], epoch=4), errors[0] / 4 + errors[1] * 3 / 4, net)
+
+
+def test_kanad_forecasts_each_signals_step_from_its_cosines():
+    net, rows = shaken(kanad.KanAd(3, params("kanad", window=6))).eval(), torch.rand(8, 3)
+    net.step, errors = torch.tensor([1, 0.5, 0.1]), []
+    for *steps, last in (rows.diff(dim=0) / net.step).T:
+        x, angle = torch.stack(steps), 2 * math.pi * torch.arange(6) / 6
+        channels = torch.stack([angle.cos(), (2 * angle).cos(), x.cos(), (2 * x).cos(), x])[None, :, None]
+        hidden = functional.gelu(net.norms[0](net.first(channels)))
+        hidden = functional.gelu(net.norms[1](net.second(hidden) + channels))
+        errors.append(
+            abs(last - net.project(functional.gelu(net.norms[2](net.narrow(hidden) + x)).flatten()))
+        )
+    assert_close(net.explain(rows)[1][0], torch.cat(errors))
+    assert_close(net(rows)[0], torch.cat(errors).mean())
+    assert sum(weight.numel() for weight in kanad.KanAd(500, params("kanad")).parameters()) < 1000
 
 
 @pytest.mark.parametrize("window", [2, 8, 9, 100])
@@ -116,7 +130,7 @@ def test_no_power_of_a_stable_transition_grows():
 
 def test_gdn_forecasts_by_attention_over_the_most_similar_signals():
     net, history = shaken(gdn.Gdn(5, params("gdn", window=4, embedding=6, top_k=2))), torch.randn(4, 5)
-    net.link()
+    net.eval().link()
     v, projected = net.embeddings, history.T @ net.features.weight.T
     g = torch.cat([v, projected], dim=1)
     a = torch.cat([net.embedding_attention, net.feature_attention]).T.flatten()
@@ -124,8 +138,8 @@ def test_gdn_forecasts_by_attention_over_the_most_similar_signals():
         others = sorted(set(range(5)) - {i}, key=lambda j: -torch.cosine_similarity(v[i], v[j], dim=0).item())
         linked = [i, *others[:2]]
         logits = torch.stack([functional.leaky_relu(a @ torch.cat([g[i], g[j]]), 0.2) for j in linked])
-        z = (logits.softmax(0) @ projected[linked] + net.features.bias).relu()
-        assert_close(net.forecast(history[None])[0, i], net.out(v[i] * z)[0])
+        z = net.norm(logits.softmax(0)[None] @ projected[linked] + net.features.bias).relu()
+        assert_close(net.forecast(history[None])[0, i], net.out(v[i] * z)[0, 0])
 
 
 def test_gdn_scales_each_signals_error_by_its_usual_size():

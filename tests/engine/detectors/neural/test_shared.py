@@ -106,6 +106,7 @@ LOSSES = {
     "omnianomaly": lambda net, batch: net.loss(batch.transpose(0, 1)),
     "gdn": lambda net, batch: net.errors(batch).sum(),
     "timesnet": lambda net, batch: net.errors(batch, last_only=False).sum(),
+    "kanad": lambda net, batch: net.forecast(batch[:, 2:, 0]).sum(),
 }
 
 

@@ -7,6 +7,7 @@ from torch.nn import functional
 from engine.data.model import Part
 from engine.detectors.model import Skip
 from engine.detectors.paano.detector import restore
+from engine.detectors.scaler import MOVED_CONSTANT_Z
 from engine.runtime.scorer import OnnxModel
 from tests.engine.detectors.support import assert_equal_scores, fit_model, scaled_params
 
@@ -29,10 +30,11 @@ def test_the_graph_computes_the_method_as_written():
         for at in (0, 3, 6, 9):
             norm = [weights[f"{at + 1}.{key}"] for key in ("running_mean", "running_var", "weight", "bias")]
             x = functional.conv1d(x, weights[f"{at}.weight"][:, : x.shape[1], 0], padding="same")
-            x = functional.batch_norm(x, *norm).relu()
-        return x.mean(dim=2).double()
+            x = functional.leaky_relu(functional.batch_norm(x, *norm), 0.1)
+        pooled = x.mean(dim=2).double()
+        return pooled / pooled.norm(dim=1, keepdim=True).sqrt()
 
-    expected = np.sort(cdist(embed(rows), embed(train), "cosine"))[:, :3].mean(axis=1)
+    expected = np.sort(cdist(embed(rows), embed(train), "sqeuclidean"))[:, :3].mean(axis=1) / 2
     np.testing.assert_allclose(OnnxModel(model.export())(rows), expected, rtol=1e-3)
     assert (model.window, model.delay) == (64, 63)
     assert model.parameters == 3 * (3 * 32 + 32 * 64 + 2 * 64 * 64) + 2 * (32 + 3 * 64) + 37 * 64
@@ -80,7 +82,7 @@ def test_nothing_is_learnt_from_the_jump_between_two_segments():
     overrides = QUICK | {"differences": True, "savgol": 5}
     weights = fit_model("paano", Part.join([first, second]), overrides=overrides).weights
     assert not weights["bank.entries.vectors"].round(5).any()
-    assert weights["channels.step_scaler.scale"].tolist() == [1]
+    assert weights["channels.step_scaler.limit"].tolist() == [MOVED_CONSTANT_Z], "its steps are constant"
 
 
 def test_the_units_of_a_signal_do_not_matter():

@@ -25,8 +25,8 @@ def test_differences_show_a_slow_drift_that_patch_normalisation_hides():
     leaking = (TIME >= 2100) & (TIME < 2400)
     rows = np.c_[np.sin(TIME / 3), -np.cumsum(np.where(leaking, 1.5, 1))]
     rows += np.random.default_rng(0).normal(0, 0.2, rows.shape)
-    assert auc_pr(rows, leaking) < 0.6
-    assert auc_pr(rows, leaking, differences=True) > 0.9
+    assert auc_pr(rows, leaking, power=1.0) < 0.6
+    assert auc_pr(rows, leaking, power=1.0, differences=True) > 0.9
 
 
 def test_partial_normalisation_lets_a_fault_stand_out_among_quiet_noisy_signals():

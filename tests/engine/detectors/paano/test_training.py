@@ -7,7 +7,8 @@ from scipy.spatial.distance import cosine
 
 from engine.data.model import Part
 from engine.detectors.paano.encoder import Encoder
-from engine.detectors.paano.losses import PretextLoss, TripletLoss, farthest
+from engine.detectors.paano.losses import PretextLoss, TripletLoss, farthest, splice_loss
+from engine.detectors.paano.patches import Channels
 from engine.detectors.paano.training import Batches, pretext_weight, train_encoder
 from tests.engine.detectors.support import scaled_params
 
@@ -34,18 +35,46 @@ def test_the_triplet_term_alone_moves_every_layer_and_no_padding():
     torch.manual_seed(0)
     rows = torch.randn(100, 4) * torch.tensor([1, 1, 1, 0])
     part = Part(rows[:, :3].numpy())
-    params = scaled_params("paano", part, 0.5, {"steps": 6, "batch": 8, "window": 90})
+    params = scaled_params("paano", part, 0.5, {"steps": 6, "batch": 8, "window": 90, "splices": 0})
     encoder, patch = Encoder(3, params), params["window"]
     before = {name: weight.clone() for name, weight in encoder.named_parameters() if weight.ndim == 4}
     batches = Batches(part.window_starts(patch), patch, 5, np.random.default_rng(0))
     assert len(batches.draw(1000).earlier) == 0, "no patch has a predecessor, so there is no pretext term"
-    train_encoder(encoder, lambda starts: rows[starts[:, None] + np.arange(patch)], batches, params, "cpu")
+    channels, offsets = Channels(3, params), np.arange(patch)[:, None]
+    train_encoder(encoder, channels, lambda starts: rows[starts + offsets], batches, params, "cpu")
     assert len(before) == 4
     for name, old in before.items():
         new = encoder.get_parameter(name)
         assert (new - old).abs().max() > params["rate"]
         assert not new[old == 0].any()
     assert sum(weight.count_nonzero() for weight in before.values()) == 3 * (3 * 23 + 23 * 45 + 2 * 45 * 45)
+
+
+@pytest.mark.parametrize("signals", [1, 3])
+def test_a_splice_gives_one_signal_the_moves_of_another_patch_without_a_jump(signals):
+    torch.manual_seed(0)
+    channels = Channels(signals, scaled_params("paano", Part(np.zeros((99, signals)))))
+    patches = torch.randn(16, 200, 4) * (torch.arange(4) < signals)
+    spliced, firsts = channels.spliced(patches), set()
+    for own, other, found in zip(
+        *(each.unbind(1) for each in (patches, patches.roll(1, 1), spliced)), strict=True
+    ):
+        rows, columns = ((found - own).abs() > 1e-5).nonzero().T
+        ((signal,), first) = set(columns.tolist()), rows.min().item() - 1
+        gains = found[first:, signal].diff() / other[first:, signal].diff()
+        assert 1 / 4 <= gains.median() <= 4 and gains.tolist() == pytest.approx(
+            [gains.median().item()] * len(gains), rel=0.05
+        )
+        firsts.add(first)
+    assert firsts == set(range(0 if signals > 1 else 4, 13))
+
+
+def test_the_splice_loss_falls_as_spliced_patches_leave_the_other_anchors():
+    anchors = torch.tensor([[0.0], [1.0]])
+    assert splice_loss(anchors, anchors, anchors).item() == pytest.approx(np.log(2))
+    assert splice_loss(anchors, anchors, torch.tensor([[-1.0], [2.0]])).item() == pytest.approx(
+        np.log(17 / 16), rel=0.01
+    )
 
 
 def test_the_pretext_loss_rewards_the_true_predecessor_and_punishes_five_others():

@@ -1,0 +1,108 @@
+"""The observer's memory: per signal, how far it is from its mean, its last value and two running means."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import ArrayLike
+from onnx import GraphProto, helper, numpy_helper
+
+from engine.data.model import Part, Rows
+from engine.detectors.graph import FLOAT, Graph
+from engine.detectors.scaler import Standardiser
+from engine.runtime.scorer import OnnxModel
+
+LARGEST = 1e9
+"""In reaches. Values are clipped here, so that residuals stay finite."""
+_UNSET = np.float32(2 * LARGEST)
+_ANY_STEP = 100
+_USUAL = 0.999
+_CHUNK, _MOST_VALUES = 4096, 1_500_000
+
+
+class Tap(IntEnum):
+    MEAN = 0
+    LAST = 1
+    QUICK = 2
+    SLOW = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Tracker:
+    """Its features are each signal's distance from each tap, in units of the tap's `reach` `[signals, taps]`.
+
+    A tap moves as if no value were beyond its reach. So a fault hardly drags the running means along: it
+    stays in view, and leaves little behind. The reaches are in z-scores.
+    """
+
+    standardiser: Standardiser
+    memory: int
+    reach: Rows
+
+    @classmethod
+    def of(cls, train: Part, standardiser: Standardiser, resolution: Rows, memory: int) -> "Tracker":
+        size = np.abs(standardiser(np.array(train.ranges))).max(axis=0) + 1
+        widest = np.finfo(np.float32).max / 2 / standardiser.scale.astype(np.float64)
+        reach = np.ones((len(size), len(Tap)), dtype=np.float32)
+        reach[:, Tap.LAST :] = np.minimum(_ANY_STEP * size, widest)[:, None]
+        free = cls(standardiser, memory, reach.copy()).distances(train.sampled(_MOST_VALUES))
+        usual = np.quantile(np.abs(free[..., Tap.QUICK :]), _USUAL, axis=0) + resolution[:, None]
+        reach[:, Tap.QUICK :] = np.minimum(usual, reach[:, Tap.QUICK :])
+        return cls(standardiser, memory, reach)
+
+    @property
+    def state(self) -> Rows:
+        """The taps, which a segment's first row sets. After the signals' come features that are always 1."""
+        taps = np.where(np.arange(len(Tap)) == Tap.MEAN, 0, np.full(self.reach.shape, _UNSET))
+        return np.append(taps, np.full(len(Tap), -1)).astype(np.float32)
+
+    def add_to(self, graph: Graph) -> tuple[str, str]:
+        """The features `[n, (signals + 1) × taps]`, and the next state."""
+
+        def padded(values: ArrayLike, last: float = 0) -> Rows:
+            return np.append(np.broadcast_to(values, self.reach.shape), [last] * len(Tap)).astype(np.float32)
+
+        mean, scale, _ = (values[:, None] for values in self.standardiser)
+        signal = padded(np.arange(len(mean))[:, None]).astype(np.int64)
+        centred = graph.op("Sub", graph.op("Gather", "rows", signal, axis=1), padded(mean))
+        values = graph.op("Div", centred, padded(scale * self.reach, np.inf))
+        values = graph.op("Clip", values, np.float32(-LARGEST), np.float32(LARGEST))
+        first = graph.op("Gather", values, np.int64(0))
+        taps = graph.op("Where", graph.op("Equal", "state", _UNSET), first, "state")
+        body = _step(padded([0, 1, 4 / self.memory, 1 / self.memory]))
+        after, features = graph.op_with_outputs(2, "Scan", taps, values, body=body, num_scan_inputs=1)
+        return features, after
+
+    def distances(self, part: Part) -> Rows:
+        """`[rows, signals, taps]`, in z-scores."""
+        graph = Graph(len(self.reach))
+        features, after = self.add_to(graph)
+        model = OnnxModel(
+            graph.serialise(graph.op("Reshape", features, [-1]), state=(after, self.state.shape))
+        )
+        found = np.empty((len(part.rows), *self.reach.shape), dtype=np.float32)
+        for first, last in part.bounds:
+            state = self.state
+            for start in range(first, last, _CHUNK):
+                own = found[start : min(last, start + _CHUNK)]
+                flat, state = model(part.rows[start : start + len(own)], state)
+                own[...] = flat.reshape(len(own), -1)[:, : -len(Tap)].reshape(own.shape) * self.reach
+        return found
+
+
+def _step(gains: Rows) -> GraphProto:
+    nodes = [
+        helper.make_node("Sub", ["value", "tap"], ["distance"]),
+        helper.make_node("Clip", ["distance", "low", "high"], ["within"]),
+        helper.make_node("Mul", ["within", "gain"], ["move"]),
+        helper.make_node("Add", ["tap", "move"], ["moved"]),
+    ]
+    inputs, outputs = (
+        [helper.make_tensor_value_info(name, FLOAT, gains.shape) for name in names]
+        for names in (("tap", "value"), ("moved", "distance"))
+    )
+    constants = {"low": -1, "high": 1, "gain": gains}
+    tensors = [
+        numpy_helper.from_array(np.array(value, np.float32), name) for name, value in constants.items()
+    ]
+    return helper.make_graph(nodes, "track", inputs, outputs, tensors)
