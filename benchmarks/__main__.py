@@ -11,7 +11,7 @@ from engine import text
 from engine.measure.host import this_host
 from engine.measure.threads import capped_environment
 
-SUITES = ("classical", "metrics", "neural", "reading", "app", "commands", "growth")
+SUITES = ("classical", "metrics", "neural", "observer", "reading", "app", "commands", "growth")
 
 
 def print_suite(name: str, data: Path | None) -> None:

@@ -9,9 +9,10 @@ from benchmarks.commands import SIZES
 from benchmarks.harness import Result, synthetic
 from engine import text
 from engine.detectors import registry
+from engine.evaluation.stored_model import scorer_for
 from engine.ladder.scaling import baseline, final_params, scale_params
 from engine.measure.memory import PeakMemory
-from engine.runtime.scorer import OnnxModel, Scorer
+from engine.runner.fitting import call_of, shape_of
 
 STEPS = 10
 """Training is counted in steps, whatever the rows, so a few steps show how the rest of a fit grows."""
@@ -29,7 +30,7 @@ def run(data: Path | None) -> Iterator[Result]:
             models.append(module.fit(workload.train, params, 0, "cpu"))
             seconds.append(time.perf_counter() - start)
         model, rows = models[0], workloads[1].test.rows
-        scorer = Scorer(OnnxModel(model.export()), rows.shape[1], model.window, model.delay, 1, model.chunk)
+        scorer = scorer_for(call_of(model), rows.shape[1], shape_of(model, params), model.state)
         scorer.batch(rows[:5_000])
         memory = PeakMemory()
         scorer.batch(rows[:50_000])

@@ -1,4 +1,4 @@
-"""All four metrics against TSB-AD's VUS, and how their cost grows with rows and events."""
+"""The metrics against TSB-AD's, and how their cost grows with rows and events."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +10,7 @@ from benchmarks.harness import Result, race
 from benchmarks.tsb_ad import tsb_ad
 from engine.data.model import Event, label_rows
 from engine.measure.metrics import DEFAULT_BUFFER, quality
+from engine.measure.ranges import range_scores
 
 ROWS, EVENTS, EVENT_ROWS = 23_694, 10, 50
 
@@ -37,14 +38,32 @@ def against_tsb_ad(rows: int, count: int) -> Result:
     return Result("VUS-PR and VUS-ROC", name, ours, "TSB-AD", theirs, 50, f"values differ by {gap:.0e}")
 
 
+def ranges_against_tsb_ad(rows: int, count: int) -> Result:
+    name, scores, events = recording(rows, count)
+    labels, grader = label_rows(events, rows), tsb_ad("evaluation.basic_metrics").basic_metricor()
+    values: list[float] = []
+
+    def peer() -> None:
+        values[:] = (
+            each(labels.astype(int), scores) for each in (grader.metric_RF1, grader.metric_Affiliation)
+        )
+
+    ours, theirs = race(lambda: range_scores(scores, labels), peer)
+    gap = np.abs(np.subtract(values, range_scores(scores, labels))).max()
+    return Result(
+        "Range-F1 and affiliation-F1", name, ours, "TSB-AD", theirs, 50, f"values differ by {gap:.0e}"
+    )
+
+
 def alone(rows: int, count: int) -> Result:
     name, scores, events = recording(rows, count)
-    return Result("VUS-PR and VUS-ROC", name, *race(lambda: quality(scores, events)))
+    return Result("All six metrics", name, *race(lambda: quality(scores, events)))
 
 
 def run(data: Path | None) -> Iterator[Result]:
     yield against_tsb_ad(ROWS, EVENTS)
     yield against_tsb_ad(ROWS, 3 * EVENTS)
+    yield ranges_against_tsb_ad(ROWS, EVENTS)
     for factor in (10, 100):
         yield alone(factor * ROWS, factor * EVENTS)
     yield alone(10 * ROWS, 100 * EVENTS)

@@ -234,7 +234,8 @@ def _the_same_seed_repeats(fitted: _Fitted) -> None:
     if fitted.model.weights:  # Exporting a network costs far more than comparing its weights.
         np.testing.assert_equal(dict(again.model.weights), dict(fitted.model.weights))
     else:
-        np.testing.assert_equal(*(each.scorer().batch(fitted.rows(20)) for each in (again, fitted)))
+        rows = fitted.rows(20)
+        np.testing.assert_equal(again.scorer().batch(rows), fitted.scorer().batch(rows))
 
 
 def _the_graph_is_valid_and_holds_no_local_path(fitted: _Fitted) -> None:

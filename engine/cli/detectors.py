@@ -80,6 +80,7 @@ def run(args: argparse.Namespace) -> int:
     say(f"\nParameters are the trained weights for {text.count(args.signals, 'signal')}.")
     if not args.names:
         say("`engine detectors NAME` lists what --set can change. pyod:NAME runs any of pyod's detectors.")
+        say("a+b is an ensemble, such as observer+paano.")
     for detector in detectors if args.names else ():
         say()
         settings = [

@@ -30,7 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dataset", action="append", metavar="NAME", help="without DATA: only this one of the store's"
     )
     cells = parser.add_argument_group("cells")
-    arguments.add_list(cells, "--detectors", str, "names from `engine detectors`, or pyod:NAME")
+    arguments.add_list(
+        cells, "--detectors", str, "names from `engine detectors`, pyod:NAME, or an ensemble a+b"
+    )
     arguments.add_list(cells, "--tiers", str, f"any of {', '.join(SCALE)}")
     arguments.add_list(cells, "--scales", float, "scales above 0 and up to 1, in place of tiers")
     arguments.add_list(cells, "--threads", int, "whole numbers of threads, in place of tiers")
@@ -38,7 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_list(cells, "--seeds", int, "whole numbers, such as 0,1,2 (default: 0)")
     cells.add_argument("--entities", action="append", metavar="LIST", help="default: all")
     arguments.add_list(
-        cells, "--set", str, "baseline parameters, such as hbos.bins=20; each further value is run too"
+        cells,
+        "--set",
+        str,
+        "baseline parameters, such as hbos.bins=20, or smooth=10 for all; each further value is run too",
     )
     running = parser.add_argument_group("running")
     running.add_argument(

@@ -72,11 +72,10 @@ def fit(step: FitStep) -> Fit:
     if holdout_model and holdout_model is not model:
         files[Blob.HELD_OUT] = pack(_held_out_scores(holdout_model, params, train))
     names = {str(purpose): blobs.put(content) for purpose, content in files.items()}
-    made = Fit(
-        "", "", "", step.host, step.threads, config.device, fit_s + sum(f.fit_s for f in step.reused.values()),
-        shape, None if model.parameters is None else int(model.parameters), holdout_model is not None, limits,
-        names,
-    )  # fmt: skip
+    fit_s += sum(member.fit_s for member in step.reused.values())
+    count = None if model.parameters is None else int(model.parameters)
+    spared = holdout_model is not None
+    made = Fit("", "", "", step.host, step.threads, config.device, fit_s, shape, count, spared, limits, names)
     return _identified(step, made)
 
 

@@ -23,6 +23,7 @@ from tests.commands import engine, equal_scores, query, scores_in
 
 ASSETS = Path(__file__).parents[1] / "assets"
 DB = "runs.duckdb"
+RELEASED_COLUMNS = ", ".join(f"#{position}" for position in range(1, 33))
 needs_two_cores = pytest.mark.skipif(
     host.this_host().cores < 2, reason="the store is of a host with two cores"
 )
@@ -58,7 +59,11 @@ def views():
     with duckdb.connect(DB, read_only=True) as connection:
         return [
             connection.sql(sql).fetchall()
-            for sql in ("FROM results", "FROM audit_log", "SELECT run_id FROM runs")
+            for sql in (
+                f"SELECT {RELEASED_COLUMNS} FROM results",
+                "FROM audit_log",
+                "SELECT run_id FROM runs",
+            )
         ]
 
 
@@ -113,13 +118,13 @@ Study().results()
     with duckdb.connect(DB, read_only=True) as connection:
         assert connection.sql("FROM ecolad_schema").fetchall() == [(1,)]
     assert views() == released
-    assert Study().results().fetchall() == released[0]
+    assert [row[:32] for row in Study().results().fetchall()] == released[0]
 
 
 def test_a_read_only_store_is_read_without_being_changed(released, monkeypatch):
     before = Path(DB).read_bytes()
     monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
-    assert Study().results().fetchall() == released[0]
+    assert [row[:32] for row in Study().results().fetchall()] == released[0]
     assert engine("select").status == 0
     assert Path(DB).read_bytes() == before
 

@@ -17,7 +17,7 @@ _FINEST = 1e-3
 
 
 class KanAd(Explaining):
-    """All signals share its weights. Their series are the lines of an image `[1, channels, series, length]`."""
+    """All signals share its weights. Each series is a line of an image `[1, channels, series, length]`."""
 
     waves: Tensor
     harmonics: Tensor

@@ -22,7 +22,7 @@ _MOST_VALUES = 12_000_000
 _FINEST = 1e-3
 """In z-scores. No signal is trusted to be more exact, however many digits it has."""
 _BLOCK_ROWS, _HIGHEST_BLOCKS, _SPARE_STEPS = 100, 3, 1
-_RANGE_MARGIN, _RANGE_STRETCHES = 0.05, 5
+_RANGE_MARGIN, _RANGE_STRETCHES = 0.1, 5
 _MOVED_CONSTANT, _MOVED_FLAG = 3.0, 0.3
 
 
@@ -83,13 +83,13 @@ def _view_weights(predictor: Predictor, distances: Tensor) -> Tensor:
 def _range(train: Part, tracker: Tracker, resolution: Rows) -> tuple[Tensor, Tensor]:
     """Each signal's lowest and highest z-score `[signals, 2]`, and the distance beyond them that scores 1.
 
-    That is further where one stretch of training went well beyond all the others.
+    That is further where one stretch of training went well beyond the usual one: so may another drive.
     """
     pieces = np.array_split(tracker.standardiser(train.rows), _RANGE_STRETCHES)
     lows, highs = np.sort([z.min(axis=0) for z in pieces], 0), np.sort([z.max(axis=0) for z in pieces], 0)
-    beyond = np.maximum(lows[1] - lows[0], highs[-1] - highs[-2])
+    beyond = np.maximum(np.median(lows, axis=0) - lows[0], highs[-1] - np.median(highs, axis=0))
     margin = _RANGE_MARGIN * (highs[-1] - lows[0]) + beyond + 2 * resolution
-    # The tracker gives a constant that moves its largest z-score. That is no news where signals are seen to wake.
+    # A constant that moves gets the tracker's largest value. That is no news where signals are seen to wake.
     constant = tracker.standardiser.constant
     waking = (np.sum([z.min(axis=0) < z.max(axis=0) for z in pieces], axis=0) == 1).any()
     margin[constant] = LARGEST / (_MOVED_FLAG if waking else _MOVED_CONSTANT)
@@ -97,10 +97,10 @@ def _range(train: Part, tracker: Tracker, resolution: Rows) -> tuple[Tensor, Ten
 
 
 def _layers(predictor: Predictor, weights: Tensor, bounds: Tensor, margin: Tensor) -> tuple[Tensor, Tensor]:
-    """Everything as two layers with a ReLU between, from the inputs and a 1 to the residuals and their spreads.
+    """Everything as two layers with a ReLU between, from the inputs and a 1 to residuals and spreads.
 
-    Beside the learnt hidden units there are a constant, the two signs of each linear residual, and the two ways
-    out of the training range, which make one more residual.
+    Beside the learnt hidden units there are a constant, the two signs of each linear residual, and the two
+    ways out of the training range, which make one more residual.
     """
     hidden, correction, widening = predictor.layers()
     signals, inputs, views = predictor.linear.shape

@@ -65,10 +65,8 @@ class Predictor(nn.Module):
         others, weights = index.shape[1] - _TAPS, []
         for view in VIEWS:
             past = torch.stack([*view.past, 0 * view.target])
-            basis, target = (
-                torch.block_diag(torch.eye(others), past),
-                functional.pad(view.target, (others, 0)),
-            )
+            basis = torch.cat([torch.eye(others, others + _TAPS), functional.pad(past, (others, 0))])
+            target = functional.pad(view.target, (others, 0))
             products = basis @ gram @ basis.T
             least = functional.pad(self.size[self.partners].flatten(1).square(), (0, len(past)), value=1e-6)
             penalty = ridge * torch.maximum(products.diagonal(dim1=1, dim2=2), least)
@@ -83,7 +81,7 @@ class Predictor(nn.Module):
         return distances.permute(1, 2, 0).contiguous()[self.members].flatten(1, 2).transpose(1, 2)
 
     def layers(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The weights of the hidden units, of their correction, and of the spread, whose last is a constant."""
+        """The weights of the hidden units, of their correction, and of the spread with its constant."""
         first = self.first / self.size[self.partners].flatten(1)[..., None]
         least = functional.pad(
             _LEAST_SPREAD * self.usual + _LEAST_TICKS * self.tick, (0, 0, self.bias.shape[2], 0)

@@ -43,6 +43,6 @@ class Encoder(nn.Module):
         return pooled if padded(self.width) == self.width else pooled[:, : self.width]
 
     def placed(self, embeddings: Tensor) -> Tensor:
-        """Where distances are measured. On the unit sphere, a huge fault would lie no further than a small one."""
+        """Where distances are measured. On the unit sphere, a huge fault lies no further out."""
         squares = (embeddings * embeddings).sum(dim=1, keepdim=True)
         return embeddings * (squares + 1e-24) ** (-self.shrink / 2)

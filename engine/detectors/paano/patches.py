@@ -73,9 +73,9 @@ class Channels(nn.Module):
         return nn.functional.pad(rows, (0, self.padding)) if self.padding else rows
 
     def spliced(self, patches: Tensor) -> Tensor:
-        """`[w, n, C]`. From some row on, one signal of each patch moves as it does in another, larger or smaller.
+        """`[w, n, C]`. From some row on, one signal of each patch moves as it does in another patch.
 
-        Among other signals, it is often foreign from the first row.
+        Its moves are larger or smaller. Among other signals, it is often foreign from the first row.
         """
         length, count, channels = patches.shape
         earliest = -length // 2 if self.signals > 1 else length // 4

@@ -5,6 +5,7 @@ import pytest
 
 from engine.data.model import Part
 from engine.detectors import registry
+from engine.ladder.scaling import baseline
 from tests.engine.detectors.support import fit_scorer
 
 NAMES = [name for name in registry.BUILT_IN if name != "paano-large"]
@@ -21,6 +22,10 @@ def recording(seed):
 def scores(name, train, test):
     brief = {param.name: 3 for param in registry.find(name).params if param.name == "steps"}
     return fit_scorer(name, Part(train), 0.25, overrides=brief)[1].batch(test)[100:]
+
+
+def test_every_detector_has_the_same_smoothing():
+    assert {baseline(detector)["smooth"] for detector in registry.BUILT_IN.values()} == {1}
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -19,7 +19,7 @@ NAN = float("nan")
 def test_metrics_match_those_computed_by_tsb_ad(case):
     events = [Event(first, last + 1) for first, last in case["events"]]
     found = quality(np.array(case["scores"]), events, case["buffer"])
-    for metric in ("auc_pr", "auc_roc", "vus_pr", "vus_roc"):
+    for metric in ("auc_pr", "auc_roc", "vus_pr", "vus_roc", "range_f1", "affiliation_f1"):
         assert getattr(found, metric) == pytest.approx(case[metric], abs=1e-9)
 
 
