@@ -3,13 +3,14 @@
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.data.inject import Faults, inject
 from engine.data.model import Event, Part
 from engine.data.stored import load_part, validation_events_of
 from engine.evaluation.scoring import PartScorer
 from engine.evaluation.stored_model import StoredModel
-from engine.ladder.holdout import with_lead_in
+from engine.ladder.holdout import with_lead_in, without_held_out
 from engine.measure.alarms import Trace
 from engine.runtime.scorer import Scorer, Scores
 from store.blobs import Blobs
@@ -30,7 +31,8 @@ def validation_traces(
             return trace, trace
         copies, events = _injected(blobs, entity.validation_blob, False, entity.rate_hz)
         return Trace(scoring.score_copies(healthy, copies).scores, copies.starts, events), trace
-    led_in, held = with_lead_in(load_part(blobs, entity.train_blob), model.fit.shape.history)
+    train, history = load_part(blobs, entity.train_blob), model.fit.shape.history
+    led_in, held = with_lead_in(train, history)
     if not (model.fit.has_holdout and held.any()):
         return None
     healthy, (copies, events) = (
@@ -42,7 +44,9 @@ def validation_traces(
     tiled.rows[all_held] = copies.rows
     faulty, own = scoring.score_copies(healthy, tiled).scores[all_held], healthy.scores[held]
     if Blob.HELD_OUT in model.fit.blobs and not model.backend.may_differ:
-        _take_from_second_fit(own, blobs.arrays(model.fit.blobs[Blob.HELD_OUT])[0])
+        low, high = without_held_out(train).ranges
+        woken = np.convolve(((led_in.rows != low) & (low == high)).any(axis=1), np.ones(history + 1)) > 0
+        _take_from_second_fit(own, blobs.arrays(model.fit.blobs[Blob.HELD_OUT])[0], woken[: len(held)][held])
     return Trace(faulty, copies.starts, events), Trace(own, copies.starts[: len(led_in.starts)])
 
 
@@ -53,15 +57,16 @@ def held_out_scores(scorer: Scorer, train: Part, history: int) -> Scores:
     return scores[~np.isnan(scores)]
 
 
-def _take_from_second_fit(own: Scores, theirs: Scores) -> None:
+def _take_from_second_fit(own: Scores, theirs: Scores, woken: NDArray[np.bool_]) -> None:
     """A model that saw the held-out rows scores them too low, so a fit that did not see them stands in.
 
-    A signal that moves only in those rows is constant to that fit, which then scores on another scale
-    altogether. Such a threshold would blind the shipped model, so there its own score stays.
+    Where a signal has `woken` that is constant to that fit, or nearly so, it scores on another scale.
+    Such a threshold would blind the shipped model, so there its own score stays.
     """
     scored = ~np.isnan(own)
     if len(theirs) == scored.sum():
-        own[scored] = np.where(np.abs(theirs) > _ANOTHER_SCALE * np.abs(own[scored]), own[scored], theirs)
+        apart = woken[scored] | (np.abs(theirs) > _ANOTHER_SCALE * np.abs(own[scored]))
+        own[scored] = np.where(apart, own[scored], theirs)
 
 
 @lru_cache(maxsize=2)

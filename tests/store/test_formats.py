@@ -89,7 +89,10 @@ def test_every_run_id_figure_model_and_audit_event_is_kept(released):
     assert (before | {"command": after["command"]}).items() <= after.items()
     now = engine("select", "--tau=500", "--alarm-rate=0.001", "--json").json
     assert answer.keys() <= now.keys() and answer["question"].keys() <= now["question"].keys()
-    assert (answer["recommendation"] | {"noisy": False}).items() <= now["recommendation"].items()
+    # The other detectors have changed since, so their runs no longer rank.
+    old, new = (next(c for c in each["configs"] if c["detector"] == "envelope") for each in (answer, now))
+    assert (old | {"noisy": False}).items() <= new.items()
+    assert {each["detector"] for each in now["configs"]} == {"envelope", "hbos"}
     named = (
         "SELECT unnest(map_values(blobs)) FROM (FROM fits UNION ALL BY NAME FROM artifacts UNION "
         "ALL BY NAME FROM evaluations)"
@@ -156,7 +159,8 @@ def test_its_models_are_exported_with_their_thresholds(released):
     old = json.loads(Path("model/manifest.json").read_text())
     new = engine("export", old["provenance"]["run_id"], "--alarm-rate=0.001", "--out=again", "--json").json
     assert old.keys() <= new.keys() and old["alarms"].keys() <= new["alarms"].keys()
-    assert (new["threshold"], new["measured"]) == (pytest.approx(old["threshold"], rel=1e-5), old["measured"])
+    assert new["threshold"] == pytest.approx(old["threshold"], rel=1e-5)
+    assert new["measured"] == old["measured"] | {"range_f1": None, "affiliation_f1": None}
     assert Path("again/model.onnx").read_bytes() == Path("model/model.onnx").read_bytes()
     assert (
         engine("export", old["provenance"]["run_id"], "--out=budgeted", "--json").json["alarms"][

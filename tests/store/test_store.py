@@ -23,7 +23,7 @@ from tests.handmade import HERE, entity, make_store, run
 Snapshot = partial(_Snapshot, is_outdated=is_outdated)
 RESULT_COLUMNS = """run_id dataset entity detector tier scale threads device runtime seed host params status
 reason auc_pr auc_roc vus_pr vus_roc anomaly_rate n_scored delay fit_s infer_s wps e2e_wps latency_p50_us
-latency_p99_us latency_max_us noisy model_bytes memory_bytes cpu_ratio"""
+latency_p99_us latency_max_us noisy model_bytes memory_bytes cpu_ratio range_f1 affiliation_f1"""
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """The networks' registry entries. Their code, and torch, load only when one is fitted."""
 
-from engine.detectors.spec import NEURAL, Detector, Param, Role, smooth
+from engine.detectors.spec import NEURAL, Detector, Param, Role, Runtime, smooth
 
 
 def _window(default: int, minimum: int = 2) -> Param:
@@ -21,6 +21,7 @@ def _network(
     cost: float,
     min_signals: int = 1,
     default: bool = True,
+    runtimes: tuple[Runtime, ...] = NEURAL,
 ) -> Detector:
     training = (
         Param("steps", steps, "optimiser steps", Role.WORK),
@@ -32,7 +33,7 @@ def _network(
         summary,
         f"engine.detectors.neural.{name}",
         (*params, *training, smooth()),
-        NEURAL,
+        runtimes,
         version=2,
         cost=cost,
         default=default,
@@ -121,5 +122,6 @@ NETWORKS = (
         rate=1e-2,
         cost=5,
         default=False,
+        runtimes=(Runtime.ONNX, Runtime.TORCH),
     ),
 )

@@ -41,7 +41,7 @@ def test_select_json_has_the_public_keys_and_the_exit_status_says_if_anything_is
     assert {"detector": "pca", "coverage": 1, "achievable_auc_pr": 0.25}.items() <= answer["detectors"][
         0
     ].items()
-    assert answer["missing"] == 38
+    assert answer["missing"] == 42
     too_fast = engine("select", "--tau=2k", "--json")
     assert (too_fast.status, too_fast.json["recommendation"]) == (1, None)
 

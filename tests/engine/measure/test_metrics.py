@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -99,7 +100,12 @@ def test_an_events_pseudo_value_is_its_influence_on_auc_pr():
 def test_unscored_rows_tie_below_every_real_score():
     events = [Event(1, 2), Event(4, 5)]
     found = quality(np.array([NAN, NAN, NAN, -1e300, -5, -7]), events)
-    assert found == quality(np.array([0.0, 0, 0, 1, 3, 2]), events)
+    ranked = quality(np.array([0.0, 0, 0, 1, 3, 2]), events)
+    assert found == replace(ranked, range_f1=found.range_f1, affiliation_f1=found.affiliation_f1)
+    # The F1s' thresholds are spaced by value, and none flags the lowest.
+    lowest = quality(np.array([1.0, 1, 1, 1, 3, 2]), events)
+    unscored = quality(np.array([NAN, NAN, NAN, 1, 3, 2]), events)
+    assert (unscored.range_f1, unscored.affiliation_f1) == (lowest.range_f1, lowest.affiliation_f1)
     assert found.auc_pr == pytest.approx((1 + 2 / 6) / 2)
 
 

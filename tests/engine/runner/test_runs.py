@@ -96,7 +96,18 @@ def test_missing_runs_reuse_the_ladders_models_and_leave_nothing_missing(folder,
     answer = engine("select", "--tau", "500", "--threads", "1", "--run-missing", "--json").json
     assert (answer["missing"], answer["recommendation"]["detector"], len(answer["configs"])) == (0, "hbos", 4)
     ladder, custom = shown("tier = 'cpu-ref'"), shown("tier = 'custom' AND scale = 1")
-    assert (custom["fit_s"], custom["scores"], custom["e2e_wps"]) == (ladder["fit_s"], ladder["scores"], None)
+    assert (custom["fit_s"], custom["scores"], custom["fit_threads"]) == (
+        ladder["fit_s"],
+        ladder["scores"],
+        1,
+    )
+
+
+@pytest.mark.skipif(this_host().cores < 2, reason="it takes two caps")
+def test_a_fit_on_more_threads_than_the_cap_gives_no_end_to_end_rate(folder):
+    for cell in ("--tiers=cpu-ref", "--scales=1"):
+        engine("run", "--detectors=lof", cell)
+    assert column("e2e_wps IS NULL", "detector = 'lof' ORDER BY threads") == [True, False]
 
 
 def test_one_model_is_fitted_once_per_cap_and_timed_once_for_all_its_scales_and_entities(folder):

@@ -158,7 +158,7 @@ def test_missing_runs_are_counted_at_the_budget_or_the_cores(ask):
     failed = run("pca", "b", status=Status.FAILED, reason="x")
     runs = [started, failed, run("lof", "a", threads=2)]
     # zscore, copod and pca are the same at every scale, and failed cells are not missing.
-    everything = 2 * (3 + 4 * (9 + 1))
+    everything = 2 * (3 + 4 * (10 + 1))
     assert ask(runs, "ab").missing == everything - 2
     assert ask(runs, "ab", threads=8).missing == everything - 1
 
