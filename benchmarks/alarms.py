@@ -1,5 +1,4 @@
-"""Do alarms hold on unseen drives? Each split keeps a quarter of a fleet aside, and scores it with the
-export.
+"""Do alarms hold on unseen drives? Each split keeps a quarter of a fleet aside, for the export to score.
 
 python -m benchmarks.alarms FOLDER [--detectors pca,usad] [--splits 20]
 """

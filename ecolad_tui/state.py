@@ -49,9 +49,7 @@ def dataset_of(results: Results, form: QuestionForm) -> str:
 
 
 def state_of(results: Results, form: QuestionForm) -> AppState:
-    """Where the command line would ask which host is meant, the app shows the first and lets the user
-    change it.
-    """
+    """Where the command line would ask which host is meant, the app shows the first."""
     dataset, ecu = dataset_of(results, form), ecu_of(form)
     hosts, host = list(results.hosts(dataset)), form.get("host", "")
     if host not in hosts:

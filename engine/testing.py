@@ -1,6 +1,4 @@
-"""The conformance suite: what every detector owes the protocol, for the built-in ones and for plug-ins
-alike.
-"""
+"""The conformance suite: what every detector owes the protocol, built-in or plug-in."""
 
 import importlib
 import sys
@@ -106,9 +104,7 @@ def _recording(rows: int, signals: int, seed: int) -> Rows:
 
 
 def _awkward_parts(signals: int) -> dict[str, Part]:
-    """The first has a constant, a signal that barely moves, a huge spike, and segments too short for a
-    window.
-    """
+    """The first has a constant, a signal that barely moves, a huge spike, and very short segments."""
     rows = _recording(_TRAIN_ROWS, signals, seed=0)
     rows[:, 0], rows[:, 1], rows[100, 3] = 0.1, 1e-9 * rows[:, 1], 1e12
     return {

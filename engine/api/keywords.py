@@ -50,9 +50,7 @@ _FLAG = re.compile(r"(?<![^\s(])--([a-z][a-z-]*[a-z])(?![\w-])( (?:fleet|pooled)
 
 
 def naming_keywords(call: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Its errors read `max_false_alarms=` where the command line, which shows their `message`, has the
-    flag.
-    """
+    """Its errors read `max_false_alarms=` where their `message`, for the command line, has the flag."""
 
     def keyword(flag: re.Match[str]) -> str:
         name, value = flag[1].replace("-", "_"), f'"{flag[2].strip()}"' if flag[2] else ""

@@ -146,9 +146,7 @@ class Study:
 
     @naming_keywords
     def sweep(self, tau: float | str | Sequence[float | str] = (), **question: object) -> SweepView:
-        """Coverage and achievable AUC-PR at each `tau`; by default at the usual one and every power
-        of ten.
-        """
+        """Coverage and achievable AUC-PR at each `tau`; by default the usual one and powers of ten."""
         written = [str(each) for each in ([tau] if isinstance(tau, str | float | int) else tau)]
         answer = self.snapshot().answer(form_of({**question, "tau": next(iter(written), None)}))
         taus = sorted(set(map(parse_tau, written)))

@@ -97,9 +97,7 @@ def _spread(counts: Mapping[str, int], rng: np.random.Generator) -> list[str]:
 
 
 def with_shared_faults(entities: Sequence[Entity], seed: int) -> list[Entity]:
-    """The fleet's faults go to its test recordings by their lengths, and their kinds take turns
-    across all.
-    """
+    """The faults go to the test recordings by their lengths, and kinds take turns across all."""
     everything = joined([entity.test for entity in entities])
     faults, first, found = Faults.suiting(everything, entities[0].rate_hz), 0, []
     for entity in entities:

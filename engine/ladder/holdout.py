@@ -43,9 +43,7 @@ def without_held_out(train: Part) -> Part:
 
 
 def with_lead_in(train: Part, history: int) -> tuple[Part, NDArray[np.bool_]]:
-    """The held-out blocks, each after the rows that fill its first windows as in a stream; and which are
-    held.
-    """
+    """The held-out blocks, each after the rows that fill its first windows; and which rows are held."""
     held, pieces, flags = held_out_rows(len(train.rows)), [], []
     for segment, (first, last) in zip(train.segments, train.bounds, strict=True):
         for start, stop in runs_of(held[first:last]):

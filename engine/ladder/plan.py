@@ -129,9 +129,7 @@ def _sources(task: Task) -> dict[str, str]:
 
 
 def _share(recipe: str, host: Host, tasks: list[Task], stored: list[Fit], by_id: dict[str, Fit]) -> list[Job]:
-    """A stored run keeps its fit, a ladder cell needs one under its own cap, and any other takes what there
-    is.
-    """
+    """A stored run keeps its fit, a ladder cell needs one under its own cap, and others take any."""
     by_cap = {fit.threads: fit for fit in reversed(stored)}
     groups: dict[int | str, list[Task]] = defaultdict(list)
     caps = set(by_cap)

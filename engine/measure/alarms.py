@@ -48,9 +48,7 @@ class Trace:
         return np.array(spans, dtype=np.int64).reshape(-1, 2)
 
     def _above(self, threshold: float) -> list[list[int]]:
-        """Each run of rows above the threshold, where the quiet after it ends, and if its stretch
-        does too.
-        """
+        """Each run above the threshold, where the quiet after it ends, and if its stretch ends there."""
         if threshold not in self._runs:
             starts, stops = _spans(self.scores > threshold, self.starts).T
             ends = self.stretches[np.searchsorted(self.stretches[:, 0], starts, "right") - 1, 1]

@@ -54,7 +54,5 @@ def unit_name(rate_hz: float | None) -> str:
 
 
 def long_alarm_rows(rate_hz: float | None) -> int:
-    """An alarm counts once more for each such stretch that it stays on, or one that never heals would be
-    rare.
-    """
+    """An alarm counts again for each such stretch that it stays on, or an endless one would be rare."""
     return max(_LONG_ALARM_ROWS, round(_LONG_ALARM_S * (rate_hz or 0)))

@@ -1,6 +1,4 @@
-"""Runs jobs on this host in waves: fits on cores of their own, evaluations side by side, then each timing
-alone.
-"""
+"""Runs jobs on this host in waves: fits and evaluations side by side, then each timing alone."""
 
 import subprocess
 from collections import deque

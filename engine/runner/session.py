@@ -177,9 +177,7 @@ class Session:
         }
 
     def _usable(self, job: Job, records: Records) -> Records:
-        """The records of the job's model, or of its recipe if it has none yet, whose files are
-        still there.
-        """
+        """The sound records of the job's model, or of its recipe if it has no model yet."""
         models = (
             {job.fit.model_id}
             if job.fit
@@ -208,8 +206,6 @@ class Session:
 
 
 def _kind(job: Job, task: Task) -> tuple[Config, bool, bool]:
-    """What the estimate depends on: the configuration, and whether this run pays for the fit and the
-    timing.
-    """
+    """For the estimate: the configuration, and whether this run pays for the fit and for the timing."""
     first = task is job.tasks[0]
     return task.cell.config, first and job.fit is None, first

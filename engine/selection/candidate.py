@@ -29,13 +29,13 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Candidate:
-    """Its attributes are the keys of a configuration in `engine select --json`. `index` is its row in the
-    matrix.
+    """Its attributes are the keys of a configuration in `engine select --json`.
 
-    Speed, size and memory are those of the worst entity, and may be `projected` for an ECU. `quality` is in
-    the question's `rank_by` metric. In it and in `auc_pr`, entities that failed count at chance, and for an
-    accepted one so do those where it is infeasible. `spread` is over seeds. `headroom` is how many times
-    slower the hardware could be. `limits` names what a rejected one broke.
+    `index` is its row in the matrix. Speed, size and memory are those of the worst entity, and may be
+    `projected` for an ECU. `quality` is in the question's `rank_by` metric. In it and in `auc_pr`, entities
+    that failed count at chance, and for an accepted one so do those where it is infeasible. `spread` is over
+    seeds. `headroom` is how many times slower the hardware could be. `limits` names what a rejected one
+    broke.
     """
 
     matrix: ResultMatrix = field(repr=False, compare=False)

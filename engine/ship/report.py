@@ -68,9 +68,7 @@ def _drawn(figures: Iterable[Figure | str], height: int = 330) -> list[Chart]:
 
 
 def _alarms(blobs: Blobs, answer: Answer, log: AlarmLog) -> dict[str, object]:
-    """Plots of the longest false alarms, and of the strongest faults that were missed and that were
-    caught.
-    """
+    """Plots of the longest false alarms, and of the strongest faults, missed and caught."""
     entities, plots = {entity.name: entity for entity in answer.matrix.entities}, []
     for outcome in (Outcome.FALSE, Outcome.MISSED, Outcome.CAUGHT):
         own = [entry for entry in log.entries if entry.outcome is outcome]

@@ -16,9 +16,7 @@ _GENERATOR = b'<meta name="generator" content="ecolad">'
 
 @contextmanager
 def draft_for(out: Path, file: StoreFile) -> Iterator[Path]:
-    """A file beside `out`, which then takes its place, so that an error leaves an earlier report as
-    it was.
-    """
+    """A file beside `out` that then takes its place, so that an error spares an earlier report."""
     suffix = out.suffix.lower()
     if suffix not in (*PAGES, ".csv", ".parquet"):
         raise UserError(f"Cannot tell what to write to {out}.", "End the name in .html, .csv or .parquet.")
