@@ -78,4 +78,5 @@ class PartScorer:
         if self.scorer.first_score > 1 or self.scorer.state is not None:
             return self.scorer.window_scores(rows)
         changed = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
-        return self.scorer.window_scores(rows[changed]).take(changed.cumsum() - 1)
+        scores: Scores = self.scorer.window_scores(rows[changed])[changed.cumsum() - 1]
+        return scores
