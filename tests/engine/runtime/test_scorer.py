@@ -23,8 +23,7 @@ def column(*values):
 
 def sum_of_signals():
     graph = Graph(2)
-    graph.column_sums(graph.columns(), 2)
-    return graph.serialise()
+    return graph.serialise(graph.column_sums(graph.columns(), 2))
 
 
 def plain_scores(values, window, delay, smooth):

@@ -23,12 +23,11 @@ def noise(rows, signals, seed=0):
     return np.random.default_rng(seed).normal(size=(rows, signals)).astype(np.float32)
 
 
-def test_a_constant_signal_is_divided_by_one_and_a_faint_one_by_its_own_deviation():
-    rows = np.float32([[0.1, 1e-20], [0.1, 3e-20]] * 501)
-    mean, scale, _ = Standardiser.of(rows)
-    np.testing.assert_allclose([mean, scale], [[0.1, 2e-20], [1, 1e-20]], rtol=1e-6)
-    assert mean.dtype == scale.dtype == np.float32
-    assert mean[0] == rows[0, 0]
+def test_a_constant_that_moves_counts_ten_deviations_and_a_faint_signal_has_its_own():
+    standardiser = Standardiser.of(np.float32([[0.1, 1e-20], [0.1, 3e-20]] * 501))
+    z = standardiser(np.float32([[0.1, 1e-20], [0.1001, 5e-20], [-3e38, 3e-20]]))
+    np.testing.assert_allclose(z, [[0, -1], [10, 3], [-10, 1]], rtol=1e-6)
+    assert z.dtype == np.float32
 
 
 @pytest.mark.parametrize("name", NAMES)
