@@ -60,7 +60,8 @@ def _combined(models: Sequence[Model], parts: Sequence[Part]) -> Model:
         delay=max(model.delay for model in models),
         chunk=min(model.chunk for model in models),
         state=state,
-        settle=max(model.settle for model in models),
+        # A term counts from the median, which magnifies what a member has not yet forgotten.
+        settle=3 * max(model.settle for model in models) // 2,
     )
 
 
