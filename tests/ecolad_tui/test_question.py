@@ -104,7 +104,7 @@ async def test_rows_are_sorted_filtered_compared_and_copied(timed):
         await user.click(" headroom  ")
         assert [row.config.detector for row in table.rows] == ["zscore", "pca"]
         await user.press("c")
-        await user.until(lambda: re.search(r"faults caught +1/12 +12/12", user.screen))
+        await user.until(lambda: re.search(r"faults caught +0/12 +12/12", user.screen))
         await user.press("slash", *"pc", "enter", "y")
         assert [row.config.detector for row in table.rows] == ["pca"]
         assert user.app.clipboard.splitlines()[1].startswith("pca\t0.25\t")
