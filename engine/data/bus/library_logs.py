@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 TRC_SIGN = re.compile(r"\n;\$FILEVERSION=|\n *\d+\) +[\d.]+ +(?:\d+ +)?(?:[RT]x +)?[0-9A-F]{4,8} +\d+ ")
 _BATCH = 1 << 14
 _BLF_PADDING = 7
+_BLF_OBJECT_OF_NO_SIZE = re.compile(rb"LOBJ.{4}\0{4}", re.DOTALL)
 _TRC_COLUMNS = {"2.0": "N,O,T,I,d,l,D", "2.1": "N,O,T,B,I,d,R,L,D"}
 _TRC_1_2_ID = re.compile(r"( [RT]x +\w+) ")
 
@@ -48,13 +49,20 @@ def _frames(messages: Iterable["Message"], first_bus: int, origin: float | None)
 def read_blf(path: Path) -> Iterator[Frames]:
     from can.io.blf import BLFParseError, BLFReader
 
+    class Reader(BLFReader):
+        def _parse_data(self, data: bytes) -> Iterator["Message"]:
+            # python-can would read such an object again and again, for ever.
+            if _BLF_OBJECT_OF_NO_SIZE.search(data):
+                raise BLFParseError
+            return super()._parse_data(data)
+
     logging.getLogger("can").setLevel(logging.ERROR)
     damaged = UserError(f"{path} is cut short, damaged or no BLF log.", "Copy it from the logger again.")
     with open_binary(path) as file:
         size = file.seek(0, io.SEEK_END)
         file.seek(0)
         try:
-            reader = BLFReader(file)
+            reader = Reader(file)
             # python-can reads what is left of a cut file without a word.
             if size + _BLF_PADDING < reader.file_size:
                 raise damaged

@@ -63,3 +63,12 @@ def test_a_damaged_file_is_read_or_refused(originals, choice, edits):
         assert damaged.name in str(error)
     else:
         assert np.isfinite(rows(found)).all()
+
+
+def test_a_blf_object_of_no_size_is_refused(originals, tmp_path):
+    data = bytearray((originals / "drive.blf").read_bytes())
+    size = data.rindex(b"LOBJ") + 8
+    data[size : size + 4] = bytes(4)
+    (damaged := tmp_path / "damaged.blf").write_bytes(data)
+    with pytest.raises(UserError, match="damaged or no BLF"):
+        entity(damaged, dbc=[originals / "car.dbc"])
