@@ -62,7 +62,7 @@ class StoredModel:
         )
 
     def state(self, blobs: Blobs) -> NDArray[Any] | None:
-        return blobs.arrays(self.fit.blobs[Blob.STATE])[0] if Blob.STATE in self.fit.blobs else None
+        return initial_state(self.fit, blobs)
 
     def chunk(self, threads: int) -> int:
         """Windows per call.
@@ -78,6 +78,10 @@ class StoredModel:
         return scorer_for(
             model, self.entity.n_signals, self.fit.shape, self.state(blobs), self.chunk(threads)
         )
+
+
+def initial_state(fit: Fit, blobs: Blobs) -> NDArray[Any] | None:
+    return blobs.arrays(fit.blobs[Blob.STATE])[0] if Blob.STATE in fit.blobs else None
 
 
 def scorer_for(

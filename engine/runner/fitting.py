@@ -10,10 +10,9 @@ import numpy as np
 from engine.data.model import Part
 from engine.data.stored import load_part
 from engine.detectors import registry
-from engine.detectors.ensemble.combine import fitter
 from engine.detectors.model import Model, Skip, Trainer
 from engine.detectors.spec import Params
-from engine.evaluation.stored_model import scorer_for
+from engine.evaluation.stored_model import initial_state, scorer_for
 from engine.evaluation.validation import held_out_scores
 from engine.ladder.holdout import with_lead_in, without_held_out
 from engine.ladder.scaling import final_params
@@ -86,6 +85,9 @@ def _identified(step: FitStep, fit: Fit) -> Fit:
 
 
 def _ensemble_trainer(step: FitStep, params: Params, train: Part) -> Trainer:
+    # It loads onnx, which a worker that only times has no use for.
+    from engine.detectors.ensemble.combine import fitter
+
     blobs, own = Blobs(Path(step.folder)), step.task.entity.validation_blob
     fitted = {name: _stored(fit, blobs) for name, fit in step.reused.items()}
     validation = load_part(blobs, own) if own else with_lead_in(train, 0)[0]
@@ -93,7 +95,7 @@ def _ensemble_trainer(step: FitStep, params: Params, train: Part) -> Trainer:
 
 
 def _stored(fit: Fit, blobs: Blobs) -> Model:
-    shape, state = fit.shape, blobs.arrays(fit.blobs[Blob.STATE])[0] if Blob.STATE in fit.blobs else None
+    shape, state = fit.shape, initial_state(fit, blobs)
     export = partial(blobs.get, fit.blobs[Blob.GRAPH])
     return Model(export, fit.parameters, shape.window, shape.delay, shape.chunk, {}, state, shape.settle)
 
