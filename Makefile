@@ -19,12 +19,13 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# TSB-AD is only called, and its own pins would downgrade NumPy and torch.
+# TSB-AD and emlearn are only called, and their own pins would downgrade NumPy and torch.
 benchmarks: .venv/installed
-	$(BIN)/pip install --quiet --no-deps TSB-AD
+	$(BIN)/pip install --quiet --no-deps TSB-AD emlearn
+	$(BIN)/pip install --quiet -c constraints.txt emx-onnx-cgen
 	$(BIN)/python -m benchmarks
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[vehicle,cluster,dev]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[vehicle,mcu,cluster,dev]"
 	touch $@

@@ -11,7 +11,7 @@ from engine import text
 from engine.measure.host import this_host
 from engine.measure.threads import capped_environment
 
-SUITES = ("classical", "metrics", "neural", "observer", "reading", "app", "commands", "growth")
+SUITES = ("classical", "metrics", "neural", "observer", "firmware", "reading", "app", "commands", "growth")
 
 
 def print_suite(name: str, data: Path | None) -> None:
@@ -24,9 +24,9 @@ def print_suite(name: str, data: Path | None) -> None:
         cells = (
             result.what,
             result.workload,
-            text.duration(result.ours),
+            result.show(result.ours),
             result.against,
-            text.duration(result.theirs),
+            result.show(result.theirs),
             text.times(ratio),
             text.times(result.target) + (" **missed**" if missed else ""),
             result.remark,

@@ -8,14 +8,22 @@ from pathlib import Path
 
 import numpy as np
 
+from engine import text
 from engine.data.load import load
 from engine.data.model import Part
 from engine.data.source import DEMO, Source
+from engine.detectors import registry
+from engine.detectors.model import Model
+from engine.ladder.cells import Config, encode_overrides
+from engine.ladder.scaling import final_params
 
 
 @dataclass(frozen=True)
 class Result:
-    """Seconds per call for us and for the peer. `target` is the least ratio that we aim for."""
+    """Seconds per call, or what `show` says, for us and for the peer.
+
+    `target` is the least ratio that we aim for.
+    """
 
     what: str
     workload: str
@@ -24,6 +32,7 @@ class Result:
     theirs: float | None = None
     target: float | None = None
     remark: str = ""
+    show: Callable[[float | None], str] = text.duration
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,14 @@ def workloads(data: Path | None) -> Iterator[Workload]:
             yield Workload(name, entity.train, entity.test)
     yield synthetic(20_000, 3)
     yield synthetic(20_000, 150)
+
+
+def fitted(name: str, train: Part, brief: bool = False) -> Model:
+    """At s = 1. A `brief` training gives the same model but for its weights."""
+    detector = registry.find(name)
+    overrides = {param.name: 30 for param in detector.params if brief and param.name == "steps"}
+    params = final_params(Config(name, encode_overrides(overrides)).changes(*train.rows.shape))
+    return registry.trainer(detector, params)(train, params, 0, "cpu")
 
 
 def race(*calls: Callable[[], object], rounds: int = 3, block_s: float = 0.05) -> list[float]:

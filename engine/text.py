@@ -38,6 +38,10 @@ def rate(value: float | None) -> str:
     return _with_unit(value, (1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""))
 
 
+def hertz(value: float | None) -> str:
+    return _with_unit(value, (1e9, " GHz"), (1e6, " MHz"), (1e3, " kHz"), (1, " Hz"))
+
+
 def duration(seconds: float | None) -> str:
     if seconds == 0:
         return "0 s"

@@ -13,6 +13,7 @@ from store.records import (
     DatasetRecord,
     EntityRecord,
     Evaluation,
+    FirmwareCost,
     Fit,
     Records,
     Run,
@@ -181,6 +182,16 @@ def progress(
         evaluations = _by_id(connection, Evaluation, "evaluation", artifacts, "artifact_id")
         costs = _by_id(connection, Cost, "cost", artifacts, "artifact_id")
     return {run.run_id: run for run in runs}, Records(found, artifacts, evaluations, costs)
+
+
+def firmware_costs(file: StoreFile, artifact_ids: Collection[str]) -> dict[tuple[str, str], FirmwareCost]:
+    """By artifact and target."""
+    if not (artifact_ids and file.exists()):
+        return {}
+    with file.reading() as connection:
+        query = f"FROM firmware_costs WHERE artifact_id {AMONG}"
+        costs = fetch(connection, FirmwareCost, query, as_json(list(artifact_ids)))
+    return {(cost.artifact_id, cost.target): cost for cost in costs}
 
 
 def audit(

@@ -214,6 +214,28 @@ class Cost:
 
 
 @dataclass(frozen=True)
+class FirmwareCost:
+    """What an artifact's whole monitor takes on a microcontroller, in the C of the generator's `version`.
+
+    `instructions` are counted and `cycles` estimated, each the most of so many `samples`. One that is skipped
+    and has `weight_bytes` was too heavy to be worth compiling.
+    """
+
+    artifact_id: str
+    target: str
+    version: int
+    toolchain: str
+    status: Status
+    reason: str | None = None
+    weight_bytes: int | None = None
+    flash_bytes: int | None = None
+    ram_bytes: int | None = None
+    instructions: int | None = None
+    cycles: int | None = None
+    samples: int | None = None
+
+
+@dataclass(frozen=True)
 class Change:
     """One parameter on its way down the ladder. `reason` says why `final` is not `scaled`."""
 

@@ -18,7 +18,8 @@ _COPY = """
     CREATE TABLE memory.runs AS
     SELECT runs.* EXCLUDE (entity_hash, params, changes, fit_id, evaluation_id, validation_id, cost_id),
     position
-    FROM run_figures AS runs JOIN entities USING (dataset, entity_hash)
+    FROM run_figures AS runs JOIN entities USING (dataset, entity_hash);
+    CREATE TABLE memory.firmware_costs AS FROM firmware_costs
 """
 _NUMBERED = f"""
     WITH chosen AS NOT MATERIALIZED (FROM runs WHERE dataset = $1 AND host = $2),
@@ -41,11 +42,12 @@ _FIGURES = (
     | {f"{name}_spread": f"stddev_samp({sql})" for name, sql in _QUALITY.items()}
     | {"seeds": "count(*) FILTER (status = 'ok')", "failures": "count(*) FILTER (status = 'failed')"}
     | {"noisy": "bool_or(noisy)", "fit_threads": "max(fit_threads)", "work_s": "avg(fit_s + infer_s)"}
-    | {"evaluation_version": "min(evaluation_version)"}
+    | {"evaluation_version": "min(evaluation_version)", "first_seed": "min(seed) FILTER (status = 'ok')"}
 )
 _ALARM_FIGURES = (
     "caught", "named", "rows_to_detect", "false_alarms", "flagged_rows", "healthy_rows", "held_out_rows",
 )  # fmt: skip
+_FIRMWARE_FIGURES = ("weight_bytes", "flash_bytes", "ram_bytes", "instructions", "cycles")
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,17 @@ class Snapshot:
                 FROM numbered JOIN asked USING (position) WHERE status = 'ok'
             ) QUALIFY seed = min(seed) OVER (PARTITION BY config, position)"""
         return self._columns(query, dataset, host, as_json([b if rate is None else rate for b in budgets]))
+
+    def firmware(self, dataset: str, host: str, target: str, version: int) -> Columns:
+        """Per `config` and entity `position`, the cost of the good run with the lowest seed, if it has one."""
+        listed = ", ".join(f"coalesce({name}::DOUBLE, 'NaN') AS {name}" for name in _FIRMWARE_FIGURES)
+        query = f"""{_NUMBERED}, shipped AS (
+                SELECT config, position, arg_min(artifact_id, seed) AS artifact_id
+                FROM numbered WHERE status = 'ok' GROUP BY ALL
+            )
+            SELECT config, position, coalesce(reason, '') AS reason, (status = 'failed')::DOUBLE AS failed, {listed}
+            FROM shipped JOIN firmware_costs USING (artifact_id) WHERE target = $3 AND version = $4"""
+        return self._columns(query, dataset, host, target, version)
 
     def event_auc_pr(self, dataset: str, host: str) -> list[tuple[int, int, list[list[float] | None]]]:
         """(config, position, each seed's values per event). A seed that failed has none."""

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from store.errors import StoreError
 from store.file import StoreFile
-from store.records import AuditEvent, DatasetRecord, EntityRecord, Records, Run
+from store.records import AuditEvent, DatasetRecord, EntityRecord, FirmwareCost, Records, Run
 from store.sql import AMONG, as_json, column, insert
 
 _BLOBS = """
@@ -17,6 +17,7 @@ _DROP_UNUSED = """
     DELETE FROM fits WHERE NOT EXISTS (FROM runs WHERE runs.fit_id = fits.fit_id);
     DELETE FROM artifacts WHERE NOT EXISTS (FROM runs WHERE runs.artifact_id = artifacts.artifact_id);
     DELETE FROM costs WHERE NOT EXISTS (FROM runs WHERE runs.artifact_id = costs.artifact_id);
+    DELETE FROM firmware_costs WHERE NOT EXISTS (FROM runs WHERE runs.artifact_id = firmware_costs.artifact_id);
     DELETE FROM evaluations WHERE evaluation_id NOT IN (
         SELECT id FROM (SELECT unnest([evaluation_id, validation_id]) AS id FROM runs) WHERE id IS NOT NULL
     );
@@ -89,6 +90,17 @@ def add_runs(
                 [cost.cost_id, cost.artifact_id, cost.target, cost.threads],
             )
         insert(connection, "audit", [event for event in events if event.run_id not in kept])
+
+
+def put_firmware_costs(file: StoreFile, costs: Sequence[FirmwareCost], events: Sequence[AuditEvent]) -> None:
+    with file.writing() as connection:
+        for cost in costs:
+            connection.execute(
+                "DELETE FROM firmware_costs WHERE artifact_id = ? AND target = ?",
+                [cost.artifact_id, cost.target],
+            )
+        insert(connection, "firmware_costs", costs)
+        insert(connection, "audit", events)
 
 
 def log(file: StoreFile, events: Sequence[AuditEvent]) -> None:

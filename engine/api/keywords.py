@@ -38,9 +38,10 @@ class RunKeywords(CellKeywords, ReadKeywords, total=False):
     retry_failed: bool | None
     retime: bool | None
     scheduler: str | None
+    targets: Several[str]
 
 
-_KEYWORDS = {*RunKeywords.__annotations__, *OPTIONS, "db", "out", "run_missing", "entity", "limit"}
+_KEYWORDS = {*RunKeywords.__annotations__, *OPTIONS, "db", "out", "run_missing", "entity", "limit", "prefix"}
 _KINDS: dict[type, tuple[type, str]] = {
     int: (Integral, "whole numbers"),
     float: (Real, "numbers"),

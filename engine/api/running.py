@@ -28,10 +28,10 @@ OnProgress = Callable[[Progress], object]
 
 @dataclass(frozen=True, repr=False)
 class RunReport:
-    """`runs` are new. Of those `done_before`, some may have been `renewed`: timed, evaluated or rebuilt
-    again.
+    """`runs` are new. Of those `done_before`, some may have been `renewed`: timed or evaluated again.
 
-    `disturbed` timings are still to be taken again. `labels` has the origin of each dataset's.
+    `disturbed` timings are still to be taken again. `labels` has the origin of each dataset's. `counted` are
+    the new costs on targets, and those that `failed` count with the runs.
     """
 
     runs: int
@@ -41,11 +41,13 @@ class RunReport:
     disturbed: int
     labels: dict[str, LabelOrigin]
     remarks: list[str]
+    counted: int = 0
 
     def __repr__(self) -> str:
+        counted = f", {text.count(self.counted, 'cost')} on targets counted" if self.counted else ""
         renewed = f" ({self.renewed:,} renewed)" if self.renewed else ""
         return (
-            f"{text.count(self.runs, 'run')} finished, {self.done_before:,} done before{renewed}, "
+            f"{text.count(self.runs, 'run')} finished, {self.done_before:,} done before{renewed}{counted}, "
             f"{self.failed:,} failed."
         )
 
@@ -97,6 +99,7 @@ def request_of(data: Sequence[PathLike], keywords: RunKeywords) -> Request:
         retime=bool(given.get("retime")),
         timeout_s=timeout,
         scheduler=given.get("scheduler"),
+        targets=listed("targets", given.get("targets"), str),
     )
 
 
@@ -121,9 +124,16 @@ def perform(file: StoreFile, request: Request, on_progress: OnProgress | None) -
             for progress in updates:
                 tell(progress)
     labels = {each.dataset.name: LabelOrigin(each.dataset.label_origin) for each in session.datasets}
-    failed = session.failed + session.plan.failed
+    failed = session.failed + session.plan.failed + session.counts.failed
     return RunReport(
-        plan.runs, plan.done_before, plan.renewed, failed, session.disturbed, labels, plan.remarks
+        plan.runs,
+        plan.done_before,
+        plan.renewed,
+        failed,
+        session.disturbed,
+        labels,
+        plan.remarks,
+        session.counts.done,
     )
 
 

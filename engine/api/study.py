@@ -3,10 +3,11 @@
 import os
 import threading
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from engine.api.keywords import RunKeywords, naming_keywords
+from engine.api.keywords import RunKeywords, Several, listed, naming_keywords
 from engine.data.changes import SourceChanged
 from engine.data.options import PathLike, ReadKeywords, read_options, source_of
 from engine.data.summary import DatasetSummary
@@ -136,7 +137,10 @@ class Study:
                 f"The missing runs belong on {answer.question.host}, and this is another kind of host.",
                 f"Copy the store there and run `{command_for_missing(answer.question, str(self.file.path))}`",
             )
-        return self.perform(Request(cells=tuple(missing.cells(answer.matrix, lacking))), progress)
+        request, question = Request(cells=tuple(missing.cells(answer.matrix, lacking))), answer.question
+        if question.core:
+            request = replace(request, targets=(question.core.name,), most_flash=question.most_flash)
+        return self.perform(request, progress)
 
     @naming_keywords
     def ladder(self, dataset: str | None = None, host: str | None = None) -> LadderView:
@@ -191,12 +195,16 @@ class Study:
     @naming_keywords
     def export(
         self, what: Answer | Candidate | str, out: PathLike, entity: str | None = None,
-        max_false_alarms: float | None = None, alarm_rate: float | None = None,
+        max_false_alarms: float | None = None, alarm_rate: float | None = None, c: bool = False,
+        prefix: str | None = None, targets: Several[str] = None,
     ) -> dict[str, Any]:  # fmt: skip
         """Writes an answer's recommendation, one of its `configs`, or a run to a folder; gives the manifest.
 
         It has the threshold of the answer's question. With a model per entity, `entity` says which.
+        With `c`, or for an answer about a microcontroller, it has the monitor in C too, checked on the
+        `targets`.
         """
+        from engine.ship.c_export import CRequest
         from engine.ship.export import export
 
         budget, rate = (
@@ -204,11 +212,15 @@ class Study:
             for flag, value in (("--max-false-alarms", max_false_alarms), ("--alarm-rate", alarm_rate))
         )
         setting = AlarmSetting.of(budget, rate)
+        named = listed("targets", targets, str)
+        if isinstance(what, Answer) and what.question.core:
+            named = named or (what.question.core.name,)
+        in_c = CRequest(prefix, named) if c or prefix is not None or named else None
         if not isinstance(what, str):
             candidate = _chosen(what, None) if isinstance(what, Answer) else what
             setting = candidate.alarm_setting if budget is None and rate is None else setting
             what = _run_of(candidate, entity)
-        return export(self.file, what, Path(out).expanduser(), setting)
+        return export(self.file, what, Path(out).expanduser(), setting, in_c)
 
     @naming_keywords
     def report(self, out: PathLike, answer: Answer | None = None, **question: object) -> Path:

@@ -41,12 +41,17 @@ class Backend(ABC):
     """Whether it can run on an accelerator."""
     saved = True
     """Whether its model is in its files. If not, `load` fits again, and so under the cap of the fit."""
+    in_c = False
+    """Whether what it measures is the generated C, which an export then always has."""
     may_differ = 0.0
     """The share of scores that may differ from one batch size to another, through rounding steps."""
 
     def accepts(self, detector: Detector) -> bool:
         """Whether it can take the fits of this detector."""
         return self.name in detector.runtimes
+
+    def check(self) -> None:  # noqa: B027 (most need nothing that may be missing)
+        """Raises UserError if it cannot work here, before any run starts."""
 
     @abstractmethod
     def build(self, trained: Trained) -> dict[str, bytes]:

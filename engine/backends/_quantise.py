@@ -59,6 +59,7 @@ def quantise(graph: bytes, train: Part, window: int, state: Array | None = None)
         raise Skip(f"the model has no layer of {FEWEST_WEIGHTS} weights or more to quantise")
     names = list(dict.fromkeys(name for layer in layers for name in (layer.node.input[0], *layer.results)))
     _Rewrite(model.graph, _ranges(model, names, samples)).apply(layers)
+    _shrink_banks(model.graph)
     _prune(model.graph)
     return bytes(model.SerializeToString(deterministic=True))
 
@@ -184,6 +185,39 @@ class _Rewrite:
         weight = np.round(layer.weight / np.expand_dims(scale, others)).astype(np.int8)
         node.input[0] = self.rounded[source]
         node.input[1] = self.integers(f"{node.output[0]}/weight", weight, scale, layer.axis)
+
+
+def _shrink_banks(graph: GraphProto) -> None:
+    """Stores the entries of a neighbour search in int8. ONNX Runtime expands them as it loads.
+
+    Their closeness to a query q is q·v − |v|²/2, so that of the rounded entries is exact again with a new
+    bias.
+    """
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    searched = {node.input[0] for node in graph.node if node.op_type == "TopK"}
+    for at, node in reversed(list(enumerate(graph.node))):
+        if (
+            node.op_type != "Gemm"
+            or node.output[0] not in searched
+            or not stored.keys() >= set(node.input[1:])
+        ):
+            continue
+        entries, *bias = (stored[name] for name in node.input[1:])
+        halves = -np.square(entries).sum(axis=1) / 2
+        if bias and bias[0].shape == halves.shape and np.allclose(bias[0], halves, rtol=1e-4):
+            scale = np.maximum(np.abs(entries).max(axis=1, keepdims=True) / 127, np.float32(1e-30))
+            codes, name = np.round(entries / scale).astype(np.int8), node.output[0]
+            parts = {"codes": codes, "scale": scale, "bias": -np.square(codes * scale).sum(axis=1) / 2}
+            graph.initializer.extend(
+                numpy_helper.from_array(value, f"{name}/{key}") for key, value in parts.items()
+            )
+            node.input[1:] = f"{name}/entries", f"{name}/bias"
+            graph.node.insert(
+                at, helper.make_node("Mul", [f"{name}/whole", f"{name}/scale"], [f"{name}/entries"])
+            )
+            graph.node.insert(
+                at, helper.make_node("Cast", [f"{name}/codes"], [f"{name}/whole"], to=onnx.TensorProto.FLOAT)
+            )
 
 
 def _prune(graph: GraphProto) -> None:

@@ -21,10 +21,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ),
         alarm_rate="sets the threshold by the share of validation rows above it instead, with no debounce",
     )
+    parser.add_argument("--c", action="store_true", help="add the monitor in C, and its self-test")
+    parser.add_argument("--prefix", metavar="NAME", help="of the C's files and names (default: monitor)")
+    arguments.add_list(
+        parser, "--targets", str, "cores to check the C on (default: those it was counted on, or cortex-m4f)"
+    )
     arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    manifest = Study(args.db).export(args.run, args.out, **question_keywords(args))
+    manifest = Study(args.db).export(
+        args.run, args.out, c=args.c, prefix=args.prefix, targets=args.targets, **question_keywords(args)
+    )
     print_json(manifest) if args.json else say(exported(manifest, str(args.out)))
     return 0

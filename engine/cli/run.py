@@ -15,6 +15,7 @@ from engine.cli.reading import add_reading_arguments
 from engine.data.source import LabelOrigin
 from engine.ladder.request import DEFAULT_TIMEOUT_S
 from engine.ladder.tiers import SCALE
+from engine.mcu.targets import TARGETS
 
 if TYPE_CHECKING:
     from engine.api.running import RunPlan, RunReport
@@ -45,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         str,
         "baseline parameters, such as hbos.bins=20, or smooth=10 for all; each further value is run too",
     )
+    arguments.add_list(cells, "--targets", str, f"also count each model's C on any of {', '.join(TARGETS)}")
     running = parser.add_argument_group("running")
     running.add_argument(
         "--timeout", type=float, default=DEFAULT_TIMEOUT_S, metavar="SECONDS",
@@ -70,7 +72,8 @@ def run(args: argparse.Namespace) -> int:
         made = study.run(*args.data, progress=progress, **keywords)
     if args.json:
         counts = {"runs": made.runs, "done_before": made.done_before, "failed": made.failed}
-        print_json(counts | ({"renewed": made.renewed} if made.renewed else {}))
+        more = {"renewed": made.renewed, "counted": made.counted}
+        print_json(counts | {name: count for name, count in more.items() if count})
     else:
         _print_next_steps(made, arguments.db_flag(args.db))
     return 1 if made.failed else 0

@@ -11,7 +11,7 @@ from engine.display.table import Table
 from engine.display.tables import CHANGES
 from store.records import Change
 
-_APART = ("changes", "alarms", "curve", "params", "scores")
+_APART = ("changes", "alarms", "curve", "params", "scores", "targets")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     plain = [[name, _show(value)] for name, value in fields.items() if name not in _APART]
     print_table(plain[0], plain[1:], left=plain[0])
     say(f"\n{Table('parameters', CHANGES, [Change(**change) for change in fields['changes']])}")
-    if points := fields["alarms"] + fields["curve"]:
+    for points in filter(None, (fields["alarms"] + fields["curve"], fields["targets"])):
         say()
         print_table(list(points[0]), [list(map(_show, point.values())) for point in points])
     if args.scores:

@@ -1,6 +1,6 @@
 """A little builder for the ONNX graphs that are not exported from torch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from onnx import TensorProto, compose, helper, numpy_helper, version_converter
 
 from engine.detectors.scaler import LARGEST_Z, Standardiser
 
-FLOAT, DOUBLE, INT32 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT32
+FLOAT, INT32 = TensorProto.FLOAT, TensorProto.INT32
 
 ML_DOMAIN = "ai.onnx.ml"
-_OPSETS = {"": 18, ML_DOMAIN: 3}
+_OWN_DOMAIN = "ecolad"
+_OPSETS = {"": 18, ML_DOMAIN: 3, _OWN_DOMAIN: 1}
 _IR_VERSION = 8
 
 Operand = str | NDArray[Any] | np.generic | list[int]
@@ -27,12 +28,13 @@ class Graph:
         self._signals = signals
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
+        self._functions: list[Any] = []
 
     def op(self, kind: str, *operands: Operand, **attributes: Any) -> str:
         """Adds an operator and gives the name of its output."""
         return self.op_with_outputs(1, kind, *operands, **attributes)[0]
 
-    def op_with_outputs(self, count: int, kind: str, *operands: Operand, **attributes: Any) -> list[str]:
+    def op_with_outputs(self, count: int, kind: str, /, *operands: Operand, **attributes: Any) -> list[str]:
         outputs = [f"{kind}{len(self._nodes)}_{index}" for index in range(count)]
         inputs = [self.constant(operand) for operand in operands]
         self._nodes.append(helper.make_node(kind, inputs, outputs, **attributes))
@@ -46,6 +48,22 @@ class Graph:
         name = f"constant{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(array, name))
         return name
+
+    def function(self, name: str, body: Callable[..., str], *operands: Operand, **attributes: int) -> str:
+        """One plain step, whose `body` says how ONNX Runtime is to do it. The C generator has its own way.
+
+        The body gets a graph of its own and the names of the operands.
+        """
+        inner, inputs = Graph(self._signals), [f"operand{at}" for at in range(len(operands))]
+        result = body(inner, *inputs)
+        constants = [helper.make_node("Constant", [], [each.name], value=each) for each in inner._constants]
+        opsets = [helper.make_opsetid("", _OPSETS[""])]
+        self._functions.append(
+            helper.make_function(
+                _OWN_DOMAIN, name, inputs, [result], constants + inner._nodes, opsets, list(attributes)
+            )
+        )
+        return self.op(name, *operands, domain=_OWN_DOMAIN, **attributes)
 
     def columns(self) -> str:
         """The input as `[signals, n]`. ONNX Runtime broadcasts slowly over a short last axis."""
@@ -68,7 +86,8 @@ class Graph:
         model, prefix = onnx.load_from_string(serialised), f"part{len(self._nodes)}/"
         if any(each.domain == "" and each.version != _OPSETS[""] for each in model.opset_import):
             model = version_converter.convert_version(model, _OPSETS[""])
-        graph = compose.add_prefix(model, prefix).graph
+        graph = compose.add_prefix(model, prefix, rename_functions=False).graph
+        self._functions += model.functions
         self._nodes += [helper.make_node("Identity", [fed], [prefix + name]) for name, fed in inputs.items()]
         self._nodes += graph.node
         self._constants += graph.initializer
@@ -94,7 +113,7 @@ class Graph:
         domains = sorted({node.domain for node in self._nodes})
         opsets = [helper.make_opsetid(domain, _OPSETS[domain]) for domain in domains]
         model: bytes = helper.make_model(
-            graph, opset_imports=opsets, ir_version=_IR_VERSION
+            graph, opset_imports=opsets, ir_version=_IR_VERSION, functions=self._functions
         ).SerializeToString()
         return model
 

@@ -13,7 +13,7 @@ from engine.measure.budget import unit_name
 from engine.measure.evidence import Readiness
 from engine.selection.answer import Selection
 from engine.selection.candidate import Candidate
-from engine.selection.pareto import Axis, pareto
+from engine.selection.pareto import Axis, axes_of, pareto
 from engine.text import printable
 from store.errors import UserError
 
@@ -63,10 +63,11 @@ class Answer(Selection):
     def table(self) -> Table[Candidate]:
         return tables.ranked(self)
 
-    def pareto(self, axis: str = Axis.LATENCY) -> Chart:
-        """Quality against `latency`, `throughput` or `size`."""
-        if axis not in list(Axis):
-            raise UserError(f"There is no axis {axis!r}.", f"Choose from {', '.join(Axis)}.")
+    def pareto(self, axis: str | None = None) -> Chart:
+        """Quality against `latency`, `throughput` or `size`; on a microcontroller `cycles`, `flash` or `ram`."""
+        axis, axes = axis or (Axis.CYCLES if self.question.core else Axis.LATENCY), axes_of(self.question)
+        if axis not in axes:
+            raise UserError(f"There is no axis {axis!r}.", f"Choose from {', '.join(axes)}.")
         figure = charts.pareto(pareto(self.matrix, self.question, Axis(axis)), self.question)
         if isinstance(figure, str):
             raise UserError(figure)

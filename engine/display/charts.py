@@ -19,6 +19,7 @@ from engine.selection.question import Mode, Question
 
 Floats = NDArray[np.floating]
 _BUCKETS, _MOST_CURVES = 400, 16
+_BOUNDS = {Axis.THROUGHPUT: "τ", Axis.LATENCY: "1/τ"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,7 @@ def cost_format(question: Question, axis: Axis, tier: str | None) -> Callable[[f
 
 def pareto_title(question: Question, axis: Axis, tier: str | None) -> str:
     scope = f"tier {tier}" if tier else f"within {text.count(question.threads, 'thread')}"
+    scope = f"on {question.ecu.name}" if question.ecu and question.core and not tier else scope
     note = "" if tier or axis is Axis.SIZE else projection_note(question)
     return f"{question.rank_by.label} against {axis.label}, {scope}{note}"
 
@@ -56,7 +58,7 @@ def pareto(
     rules = [Rule(found.chance, "chance", "muted")] if found.chance is not None else []
     costs, qualities = [p.cost for p in points], [p.quality for p in points] + [rule.at for rule in rules]
     if found.target:
-        side = f"{'τ' if axis is Axis.THROUGHPUT else '1/τ'} = {axis.show(found.target)}"
+        side = f"{_BOUNDS.get(axis, 'limit')} = {axis.show(found.target)}"
         rules.append(Rule(found.target, side, "good", upright=True))
         costs.append(found.target)
     beaten = sorted((point for point in points if not point.on_front), key=lambda point: -point.quality)

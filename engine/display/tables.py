@@ -20,8 +20,9 @@ from engine.selection.question import Metric, Mode, Question
 from store.records import AuditEvent, Change
 
 MARKS = (
-    "? marks a disturbed timing, ~ a figure projected for an ECU, and ! a threshold that does not carry over "
-    "to the healthy test rows."
+    "? marks a disturbed timing, ~ a figure projected or estimated for an ECU, and ! a threshold that does "
+    "not "
+    "carry over to the healthy test rows."
 )
 _SIGNS = {
     "feasible": ("✔", "good"), "ok": ("✔", "good"), "ready": ("✔", "good"), "caught": ("✔", "good"),
@@ -127,6 +128,34 @@ def basis(matrix: ResultMatrix, question: Question | None = None) -> dict[str, s
     return found | {"projected_for": ecu, "question": question.describe()}
 
 
+def estimated(show: Callable[[float], str]) -> Callable[[float], str]:
+    return lambda value: f"~{show(value)}"
+
+
+_TARGET_COSTS: list[Column[Candidate]] = [
+    Column("flash", lambda c: c.flash_bytes, text.size, name="flash bytes", optional=1),
+    Column("RAM", lambda c: c.memory_bytes, text.size, name="RAM bytes", optional=1),
+    Column("instructions", lambda c: c.instructions, text.rate, name="instructions, counted", optional=9),
+    Column("cycles", lambda c: c.cycles, estimated(text.rate), name="cycles, estimated", optional=4),
+    Column(
+        "load", lambda c: c.load, estimated(text.percent), name="share of the core, estimated", optional=1
+    ),
+]
+
+
+def _host_costs(question: Question) -> list[Column[Candidate]]:
+    marked = partial(projected, question)
+    return [
+        Column("wps", lambda c: c.wps,
+               cell=lambda c: (marked(text.rate)(c.wps) if c.wps else text.ABSENT) + "?" * c.noisy,
+               name="windows per second", heading="windows/s", optional=4),
+        Column("p99", lambda c: c.latency_p99_us, marked(text.micros), name="p99 latency, µs", optional=3),
+        Column("disturbed timing", lambda c: "yes" if c.noisy else "no", optional=EXPORT_ONLY),
+        Column("size", lambda c: c.model_bytes, text.size, name="model bytes", optional=9),
+        Column("memory", lambda c: c.memory_bytes, marked(text.size), name="memory bytes", optional=10),
+    ]  # fmt: skip
+
+
 def candidate_columns(selection: Selection) -> list[Column[Candidate]]:
     matrix, question = selection.matrix, selection.question
     marked, metric, per = partial(projected, question), question.rank_by, unit_name(matrix.rate_hz)
@@ -163,15 +192,10 @@ def candidate_columns(selection: Selection) -> list[Column[Candidate]]:
         Column("named", lambda c: c.named_share, text.percent, name="first suspect right", optional=12),
         Column("coverage", lambda c: c.coverage, marked(text.percent),
                optional=rank(5, len(matrix.entities) > 1)),
-        Column("wps", lambda c: c.wps,
-               cell=lambda c: (marked(text.rate)(c.wps) if c.wps else text.ABSENT) + "?" * c.noisy,
-               name="windows per second", heading="windows/s", optional=4),
-        Column("p99", lambda c: c.latency_p99_us, marked(text.micros), name="p99 latency, µs", optional=3),
-        Column("disturbed timing", lambda c: "yes" if c.noisy else "no", optional=EXPORT_ONLY),
-        Column("size", lambda c: c.model_bytes, text.size, name="model bytes", optional=9),
-        Column("memory", lambda c: c.memory_bytes, marked(text.size), name="memory bytes", optional=10),
+        *(_TARGET_COSTS if question.core else _host_costs(question)),
         Column("delay", lambda c: c.delay, text.number, name="delay, rows", optional=11),
-        Column("headroom", lambda c: c.headroom or None, marked(text.times), optional=2),
+        Column("headroom", lambda c: c.headroom or None, marked(text.times),
+               optional=8 if question.core else 2),
         outcome("verdict", lambda c: c.verdict),
         Column("reason", lambda c: c.reason, left=True, optional=5, least=_SENTENCE),
     ]  # fmt: skip
@@ -198,7 +222,7 @@ def ranked(selection: Selection, rows: Sequence[Candidate] | None = None) -> Tab
 
 
 def entities(selection: Selection, candidate: Candidate) -> Table[EntityRow]:
-    marked = partial(projected, selection.question)
+    marked = estimated if selection.question.core else partial(projected, selection.question)
     columns: list[Column[EntityRow]] = [
         Column("entity", lambda e: e.entity, left=True),
         Column("AUC-PR", lambda e: e.auc_pr, cell=lambda e: text.quality(e.auc_pr, e.spread),

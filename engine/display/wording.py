@@ -81,7 +81,7 @@ def details(selection: Selection) -> list[str]:
         lines.append(f"{timings} a disturbed timing, which rejects nothing and counts as missing.")
     if selection.missing:
         lines.append(f"{text.count(selection.missing, 'missing run')} could change this answer.")
-    return [*lines, basis(matrix)]
+    return [*lines, *how_counted(selection.question), basis(matrix)]
 
 
 def basis(matrix: ResultMatrix) -> str:
@@ -180,6 +180,17 @@ def exported(manifest: Mapping[str, Any], folder: str) -> str:
         )
         lines += [manifest["alarms"]["summary"], *["Ready."] * (manifest["readiness"] == Readiness.READY)]
     check = "On the target, `python check.py` in that folder checks its test vectors and times it."
+    if c := manifest.get("c"):
+        lines += [
+            f"In an emulated {target}, {c['prefix']}.c gives the same scores and alarms. It takes "
+            f"{text.size(own['flash_bytes'])} of flash, {text.size(own['ram_bytes'])} of RAM and up to "
+            f"{own['instructions']:,} instructions a sample."
+            for target, own in c["targets"].items()
+        ]
+        check = (
+            f"On the board, selftest.c checks {c['prefix']}.c and times it; `engine calibrate` reads what "
+            "it prints."
+        )
     return "\n".join([*lines, *manifest["warnings"], check])
 
 
@@ -214,7 +225,7 @@ def _ready_rival(selection: Selection, best: Candidate) -> list[str]:
 
 
 def _no_speed(question: Question) -> list[str]:
-    if not question.ecu or question.projected:
+    if not question.ecu or question.projected or question.core:
         return []
     return [
         f"The profile of {question.ecu.name} has no slowdown, so only its limits were applied: the "
@@ -223,10 +234,40 @@ def _no_speed(question: Question) -> list[str]:
     ]
 
 
+def fit_on_target(question: Question, candidate: Candidate) -> str:
+    assert question.ecu
+
+    def of(size: float | None, key: str) -> str:
+        return text.size(size) + (f" of {text.size(limit)}" if (limit := question.limits[key]) else "")
+
+    flash, ram = of(candidate.flash_bytes, "max_flash"), of(candidate.memory_bytes, "max_memory")
+    load = (
+        f"about {text.percent(candidate.load)} of the core's time ({text.percent(question.ecu.cpu_share)} "
+        "allowed)"
+    )
+    return f"It fits {question.ecu.name}: {flash} flash, {ram} RAM, and {load}."
+
+
+def how_counted(question: Question) -> list[str]:
+    if not (question.ecu and question.core):
+        return []
+    if ratio := question.ecu.cycles_per_instruction:
+        estimate = f"cycles are {text.number(ratio)} times that, by the profile, and leave out interrupts"
+    else:
+        estimate = (
+            f"cycles are estimated by published timings ({question.core.timings.source}), and leave out "
+            "flash wait "
+            "states, caches and interrupts"
+        )
+    return [f"Flash, RAM and instructions are counted in an emulator, in the worst sample seen; {estimate}."]
+
+
 def _headroom(selection: Selection, best: Candidate) -> str:
     ecu, factor = selection.question.ecu, text.times(best.headroom)
     if unknown := _no_speed(selection.question):
         return unknown[0]
+    if selection.question.core:
+        return fit_on_target(selection.question, best)
     if ecu:
         line = f"Projected to hold on {ecu.name} with {factor} headroom"
         if ecu.detectors and best.detector not in ecu.detectors:
@@ -276,6 +317,8 @@ def _lead(best: Candidate, lead: Lead | None) -> list[str]:
     else:
         name = cheapest.rival.config.label + (", the zscore baseline" if names_baseline else "")
         speed = f"p99 {text.micros(cheapest.rival.latency_p99_us)} against {text.micros(best.latency_p99_us)}"
+        if best.cycles:
+            speed = f"about {text.rate(cheapest.rival.cycles)} cycles against {text.rate(best.cycles)}"
         noise = f"Its lead is within noise ({evidence(cheapest)})"
         line = f"{first}{noise}: the cheapest that is as good is {name} ({speed})."
     if not (is_baseline or names_baseline) and any(

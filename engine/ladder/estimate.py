@@ -8,6 +8,8 @@ from engine.ladder.cells import Config
 _OVERHEAD_S = 0.9
 """The timed blocks, the alarms and the commit."""
 _SCORING_SHARE = 0.25
+COUNTING_S = 1.5
+"""To build one model for one target, and count it."""
 
 
 def nominal_s(config: Config) -> float:

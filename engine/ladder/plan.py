@@ -17,16 +17,20 @@ from engine.measure.host import Host
 from store import keys, reader
 from store.file import StoreFile
 from store.reader import Catalogue, RunState
-from store.records import Change, EntityRecord, Fit, Status
+from store.records import Change, EntityRecord, Fit, Run, Status
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`done` and `failed` count the cells that the store already has. Some that are done may be `renewed`."""
+    """`done` and `failed` count the cells that the store already has. Some that are done may be `renewed`.
+
+    `finished` are the good runs that the request covers, and that need nothing more.
+    """
 
     jobs: tuple[Job, ...]
     done: int = 0
     failed: int = 0
+    finished: tuple[Run, ...] = ()
 
     @property
     def tasks(self) -> list[Task]:
@@ -41,7 +45,12 @@ class Plan:
         return len(self.tasks) - self.renewed
 
     def __add__(self, other: "Plan") -> "Plan":
-        return Plan(self.jobs + other.jobs, self.done + other.done, self.failed + other.failed)
+        return Plan(
+            self.jobs + other.jobs,
+            self.done + other.done,
+            self.failed + other.failed,
+            self.finished + other.finished,
+        )
 
 
 def plan(
@@ -65,11 +74,15 @@ def plan(
         return state.run.status is Status.OK and (stale or not all(map(sound, state.blobs)))
 
     wanted = {run_id(cell): cell for cell in cells}
+    finished = []
     for key, state in states.items():
         cell = Cell.of(state.run.dataset, state.run)
         usable = (cell.dataset, cell.entity) in entities and _can_run(cell)
-        if key not in wanted and usable and also(cell) and run_id(cell) == key and needs_renewal(state):
-            wanted[key] = cell
+        if key in wanted or (usable and also(cell) and run_id(cell) == key):
+            if needs_renewal(state):
+                wanted.setdefault(key, cell)
+            elif state.run.status is Status.OK:
+                finished.append(state.run)
 
     by_recipe: dict[str, list[Task]] = defaultdict(list)
     done = failed = 0
@@ -100,9 +113,8 @@ def plan(
     jobs = [
         job for key, tasks in by_recipe.items() for job in _share(key, host, tasks, of_recipe[key], by_id)
     ]
-    return Plan(
-        tuple(sorted(jobs, key=lambda job: (nominal_s(job.lead.config), len(job.sources)))), done, failed
-    )
+    jobs.sort(key=lambda job: (nominal_s(job.lead.config), len(job.sources)))
+    return Plan(tuple(jobs), done, failed, tuple(finished))
 
 
 def _can_run(cell: Cell) -> bool:

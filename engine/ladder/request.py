@@ -14,6 +14,7 @@ from engine.detectors.spec import Detector, Param
 from engine.ladder.cells import Cell, Config, encode_overrides
 from engine.ladder.scaling import baseline
 from engine.ladder.tiers import CPU, LADDER_SCALES, SCALE, Tier, ladder, thread_cap, tier_of
+from engine.mcu import targets
 from store.errors import UserError
 
 MAX_SEED = 2**31 - 1
@@ -51,7 +52,8 @@ class Request:
     """Exact `cells`, or else the `choice`, on the `sources` or else on stored `datasets`.
 
     With neither it is for all the store's datasets, or for the demo if it has none. With `retime` it is
-    for the stored runs among them, and for no new one.
+    for the stored runs among them, and for no new one. Each good run is then counted on the `targets`, unless
+    its weights are over `most_flash`, or else over what any such part has.
     """
 
     sources: tuple[Source, ...] = ()
@@ -63,8 +65,12 @@ class Request:
     retime: bool = False
     timeout_s: float = DEFAULT_TIMEOUT_S
     scheduler: str | None = None
+    targets: tuple[str, ...] = ()
+    most_flash: float | None = None
 
     def __post_init__(self) -> None:
+        for name in self.targets:
+            targets.find(name)
         if not 0 < self.timeout_s <= _LONGEST_TIMEOUT_S:
             raise UserError(f"--timeout must be above 0 and at most {_LONGEST_TIMEOUT_S:,.0f} seconds.")
         if self.name is not None and (len(self.sources) != 1 or not self.name.strip()):
@@ -80,6 +86,8 @@ def configs(choice: CellChoice, cores: int, accelerator: str | None) -> dict[Con
     detectors = [registry.find(name) for name in choice.detectors or registry.DEFAULTS]
     variants, rungs = _overrides(choice.settings, detectors), _rungs(choice, cores, accelerator)
     asked = [backends.find(name) for name in choice.runtimes]
+    for backend in asked:
+        backend.check()
     found: dict[Config, Tier] = {}
     for detector in detectors:
         able = backends.accepting(detector)

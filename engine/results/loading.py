@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from engine import backends
+from engine import backends, codegen
 from engine.data.stored import events_of
 from engine.detectors import registry
 from engine.ladder.cells import NO_OVERRIDES, Config
@@ -16,7 +16,7 @@ from engine.ladder.scaling import final_params
 from engine.ladder.tiers import CPU, LADDER_SCALES
 from engine.measure.budget import AlarmSetting
 from engine.selection.alarms import units_of
-from engine.selection.matrix import FEW_ENTITIES, Floats, ResultMatrix, Variant
+from engine.selection.matrix import FEW_ENTITIES, FirmwareCosts, Floats, ResultMatrix, Variant
 from store.records import EntityRecord
 from store.snapshot import Columns, Snapshot
 
@@ -59,6 +59,7 @@ def load_matrix(snapshot: Snapshot, dataset: str, host: str, cores: int) -> Resu
         event_auc_pr=precision,
         event_lengths=lengths,
         expected=expected,
+        runnable=frozenset(expected),
         models={name: _model(*name, sizes) for name in named},
         outdated=sorted({config.detector for config in outdated}),
     )
@@ -68,6 +69,14 @@ def with_alarms(snapshot: Snapshot, matrix: ResultMatrix, setting: AlarmSetting)
     budgets = (setting.budget / units_of(matrix.entities)).tolist()
     cells = snapshot.alarms(matrix.dataset.name, matrix.host, setting.rate, budgets)
     return replace(matrix, alarms=_spread_out(cells, matrix.run_ids.shape))
+
+
+def with_firmware(snapshot: Snapshot, matrix: ResultMatrix, target: str) -> ResultMatrix:
+    cells = snapshot.firmware(matrix.dataset.name, matrix.host, target, codegen.VERSION)
+    reasons = {
+        int(at): reason for at, reason in zip(cells["config"], cells.pop("reason"), strict=True) if reason
+    }
+    return replace(matrix, firmware=FirmwareCosts(_spread_out(cells, matrix.run_ids.shape), reasons))
 
 
 def _spread_out(cells: Columns, shape: tuple[int, ...]) -> dict[str, Floats]:

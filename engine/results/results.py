@@ -7,7 +7,7 @@ from engine.display.answer import Answer
 from engine.ladder.cells import is_outdated
 from engine.measure.budget import AlarmSetting
 from engine.measure.host import this_host
-from engine.results.loading import load_matrix, with_alarms
+from engine.results.loading import load_matrix, with_alarms, with_firmware
 from engine.results.profiles import ecu_of
 from engine.selection.answer import select
 from engine.selection.form import QuestionForm, parse_question
@@ -49,7 +49,9 @@ class Results:
         question = parse_question(form, ecu, name, plain.host, plain.rate_hz)
         if name not in self._problems:
             self._problems[name] = source_problem(plain.dataset)
-        selection = select(self._with_alarms(plain, question.alarm_setting), question)
+        selection = select(
+            self._with_alarms(plain, question.alarm_setting, ecu.target if ecu else None), question
+        )
         return Answer(
             **vars(selection), source_problem=self._problems[name], here=plain.host == this_host().name
         )
@@ -66,8 +68,9 @@ class Results:
     def _load(self, dataset: str, host: str) -> ResultMatrix:
         return load_matrix(self.snapshot, dataset, host, self.hosts(dataset).get(host, this_host().cores))
 
-    def _add_alarms(self, matrix: ResultMatrix, setting: AlarmSetting) -> ResultMatrix:
-        return with_alarms(self.snapshot, matrix, setting)
+    def _add_alarms(self, matrix: ResultMatrix, setting: AlarmSetting, target: str | None) -> ResultMatrix:
+        matrix = with_alarms(self.snapshot, matrix, setting)
+        return with_firmware(self.snapshot, matrix, target) if target else matrix
 
     def _dataset(self, name: str | None) -> str:
         if not self.datasets:

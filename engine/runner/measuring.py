@@ -1,13 +1,14 @@
-"""In a fresh process, with the host to itself: loads an artifact and times it."""
+"""In a worker: what an artifact costs. It is timed in a fresh process, with the host to itself."""
 
 from pathlib import Path
 
 from engine.data.stored import load_part
 from engine.evaluation import gate
 from engine.ladder.tiers import CPU
+from engine.mcu.targets import TARGETS
 from engine.measure.memory import PeakMemory
 from engine.measure.threads import cap_torch, observed_limits, verify_cap
-from engine.runner.steps import Timed, TimeStep
+from engine.runner.steps import Counted, CountStep, Timed, TimeStep
 from engine.runtime import timing
 from store.blobs import Blobs
 
@@ -30,6 +31,17 @@ def measure(step: TimeStep) -> Timed:
     evaluated = blobs.arrays(step.scores)[0][:settled]
     gate.require_equal(scores[:settled], evaluated, _spread(step), "of the timed pass", "that were judged")
     return Timed(timed, limits, memory_bytes)
+
+
+def count(step: CountStep) -> Counted:
+    # It loads onnx and the emulator, which a worker that only times has no use for.
+    from engine.evaluation.firmware import Firmware, settings_of
+
+    model, blobs = step.model, Blobs(Path(step.folder))
+    assert model.artifact
+    settings = settings_of(model, [model.entity], step.point)
+    firmware = Firmware(model, blobs, settings, load_part(blobs, step.rows), blobs.arrays(step.scores)[0])
+    return Counted(firmware.cost(model.artifact.artifact_id, TARGETS[step.target], step.most_flash))
 
 
 def _spread(step: TimeStep) -> float:

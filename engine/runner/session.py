@@ -2,19 +2,22 @@
 
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 from typing import Protocol
 
 from engine.ladder import request as requests
 from engine.ladder.cells import Cell, Config, detector_version
-from engine.ladder.estimate import Estimator
+from engine.ladder.estimate import COUNTING_S, Estimator
 from engine.ladder.jobs import Job, Task
 from engine.ladder.plan import Plan, plan
 from engine.ladder.request import Request
 from engine.ladder.tiers import CPU
 from engine.measure.host import Host
 from engine.runner import ingest
+from engine.runner.counting import CountQueue
 from engine.runner.local import LocalExecutor, Refresh
 from engine.runner.outcome import Ended, Outcome
 from engine.runner.progress import Progress
@@ -52,6 +55,7 @@ class Session:
     def __init__(self, file: StoreFile, request: Request, executor: Executor) -> None:
         self.request, self.executor, self.file = request, executor, StoreFile(file.path)
         self.file.check_writable()
+        self.counts = CountQueue(self.file, request)
         known, choice = reader.catalogue(self.file), request.choice
         on_gpu = (
             any(cell.config.device != CPU for cell in request.cells) if request.cells else choice.may_use_gpu
@@ -85,10 +89,13 @@ class Session:
         self._open = {task.run_id: _kind(job, task) for job in self.plan.jobs for task in job.tasks}
         self._left = Counter(self._open.values())
         self._total, self.failed = len(self._open), 0
+        self.counts.add(self.plan.finished)
 
     @property
     def left_s(self) -> float:
-        return sum(self._estimator.seconds(*kind) * count for kind, count in self._left.items() if count)
+        running = sum(self._estimator.seconds(*kind) * count for kind, count in self._left.items() if count)
+        models = sum(count for (_, _, timed), count in self._left.items() if timed)
+        return running + COUNTING_S * (len(self.counts) + models * len(self.request.targets))
 
     @property
     def disturbed(self) -> int:
@@ -96,7 +103,7 @@ class Session:
 
     def run(self) -> Generator[Progress, None, None]:
         self.file.create()
-        with self.file.blobs.leased():
+        with self.file.blobs.leased(), closing(self.counts):
             for each in self.datasets:
                 each.commit(self.file)
                 yield from (self._progress(message=remark) for remark in each.remarks)
@@ -113,6 +120,7 @@ class Session:
             for host in self._cells:
                 if again := [cell for where, cell in self._disturbed.values() if where == host.name]:
                     yield from self._execute(plan(self.file, self._catalogue, again, host).jobs)
+            yield from starmap(self._progress, self.counts.count(True))
         yield self._progress()
 
     def _execute(self, jobs: Sequence[Job]) -> Iterator[Progress]:
@@ -122,6 +130,8 @@ class Session:
                 continue
             self._commit(event)
             yield from map(self._note, event.ended)
+            self.counts.add(each.run for each in event.ended if each.stored)
+            yield from starmap(self._progress, self.counts.count(False))
 
     def _commit(self, outcome: Outcome) -> None:
         kept, logged = ([each for each in outcome.ended if each.stored == stored] for stored in (True, False))

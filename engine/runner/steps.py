@@ -7,7 +7,7 @@ from msgspec import Struct
 from engine.evaluation.stored_model import StoredModel
 from engine.ladder.jobs import Task
 from engine.runtime.timing import Timing
-from store.records import Artifact, EntityRecord, Evaluation, Fit, Status
+from store.records import Alarms, Artifact, EntityRecord, Evaluation, FirmwareCost, Fit, Status
 
 
 class _Step(Struct, frozen=True, tag=True):
@@ -52,7 +52,19 @@ class TimeStep(_Step, frozen=True):
     scores: str
 
 
-Step = FitStep | BuildStep | EvaluateStep | TimeStep
+class CountStep(_Step, frozen=True):
+    """On the stored `rows` with these `scores`, and with the alarms of this `point`."""
+
+    phase = "counting"
+    model: StoredModel
+    target: str
+    rows: str
+    scores: str
+    point: Alarms | None
+    most_flash: float | None
+
+
+Step = FitStep | BuildStep | EvaluateStep | TimeStep | CountStep
 
 
 class _Reply(Struct, frozen=True, tag=True):
@@ -102,4 +114,8 @@ class Timed(_Reply, frozen=True):
     memory_bytes: int | None
 
 
-Reply = Fitted | Built | Evaluated | Timed | Stopped
+class Counted(_Reply, frozen=True):
+    cost: FirmwareCost
+
+
+Reply = Fitted | Built | Evaluated | Timed | Counted | Stopped

@@ -15,6 +15,7 @@ from engine.runner.steps import (
     Aborted,
     BuildStep,
     Built,
+    CountStep,
     EvaluateStep,
     FitStep,
     Fitted,
@@ -41,6 +42,8 @@ def perform(step: Step) -> Reply | Aborted:
                     return evaluating.evaluate(step)
                 case TimeStep():
                     return measuring.measure(step)
+                case CountStep():
+                    return measuring.count(step)
         except Exception as error:
             return stopped_by(error)
     except StoreError as error:

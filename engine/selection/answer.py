@@ -100,7 +100,7 @@ def select(matrix: ResultMatrix, question: Question) -> Selection:
         beyond=_beyond(accepted) if best else None,
         closest=None if accepted else min(judged, default=None, key=_distance),
         detectors=sorted(at_tau, key=lambda found: -(found.achievable_auc_pr or 0)),
-        missing_runs=missing_runs(matrix, question.threads),
+        missing_runs=missing_runs(matrix, question),
     )
 
 

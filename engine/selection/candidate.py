@@ -35,7 +35,8 @@ class Candidate:
     `projected` for an ECU. `quality` is in the question's `rank_by` metric. In it and in `auc_pr`, entities
     that failed count at chance, and for an accepted one so do those where it is infeasible. `spread` is over
     seeds. `headroom` is how many times slower the hardware could be. `limits` names what a rejected one
-    broke.
+    broke. On a microcontroller `memory_bytes` is RAM, `instructions` are counted and `cycles` estimated for a
+    sample, and `load` is the share of the core's time that they take at τ.
     """
 
     matrix: ResultMatrix = field(repr=False, compare=False)
@@ -62,6 +63,10 @@ class Candidate:
     model_bytes: float | None
     memory_bytes: float | None
     delay: float | None
+    flash_bytes: float | None = None
+    instructions: float | None = None
+    cycles: float | None = None
+    load: float | None = None
 
     @property
     def detector(self) -> str:

@@ -1,6 +1,7 @@
 """The rate that each configuration can sustain on each entity: as measured, or projected for an ECU."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +19,8 @@ class Capacity:
     """`wps` and `latency_us` are per stream and `[config, entity]`; the others are per configuration.
 
     `retraining` is the share of the ECU's time that retraining takes, and `share` what it leaves.
-    `false_alarms` is per hour, or per 1,000 rows without a clock.
+    `false_alarms` is per hour, or per 1,000 rows without a clock. Only a microcontroller has `flash_bytes`,
+    which are the weights' where nothing was compiled, `instructions` and `cycles`.
     """
 
     candidate: Flags
@@ -30,6 +32,9 @@ class Capacity:
     false_alarms: Floats
     retraining: Floats
     share: Floats
+    flash_bytes: Floats
+    instructions: Floats
+    cycles: Floats
 
     def sustained(self, mode: Mode) -> Floats:
         """The highest feasible τ; 0 where the run failed or is missing."""
@@ -70,7 +75,8 @@ def capacity(matrix: ResultMatrix, question: Question) -> Capacity:
     for at in matrix.representatives.values():
         candidate[at] = matrix.configs[at].device == CPU and matrix.configs[at].threads <= question.threads
     alarms = pool(matrix.dataset, matrix.entities, matrix.alarms, matrix.ok, question.alarm_setting.budget)
-    return Capacity(
+    nothing = np.full(len(matrix.configs), np.nan)
+    on_host = Capacity(
         candidate=candidate,
         wps=matrix["wps"] / (batch * stretch)[:, None],
         latency_us=matrix["latency_p99_us"] * (latency * stretch)[:, None],
@@ -80,4 +86,28 @@ def capacity(matrix: ResultMatrix, question: Question) -> Capacity:
         false_alarms=np.array([each and each.evidence.rate for each in alarms], np.float64),
         retraining=retraining,
         share=share,
+        flash_bytes=nothing,
+        instructions=nothing,
+        cycles=nothing,
     )
+    return _on_target(on_host, matrix.firmware.figures, ecu) if ecu.target and matrix.firmware else on_host
+
+
+def _on_target(rates: Capacity, costs: Mapping[str, Floats], ecu: Ecu) -> Capacity:
+    """Streams share the code, and each has a state."""
+    assert ecu.clock_hz
+    cycles = cycles_on(ecu, costs["instructions"], costs["cycles"])
+    wps = ecu.clock_hz * ecu.cpu_share / ecu.streams / cycles
+    return replace(
+        rates,
+        wps=wps,
+        latency_us=1e6 / wps,
+        memory_bytes=highest(costs["ram_bytes"]) * ecu.streams,
+        flash_bytes=highest(np.fmax(costs["flash_bytes"], costs["weight_bytes"])),
+        instructions=highest(costs["instructions"]),
+        cycles=highest(cycles),
+    )
+
+
+def cycles_on(ecu: Ecu, instructions: Floats, estimated: Floats) -> Floats:
+    return instructions * ecu.cycles_per_instruction if ecu.cycles_per_instruction else estimated

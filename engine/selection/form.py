@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import TypeVar
 
 from engine.measure.budget import ALARM_RATES, AlarmSetting
-from engine.selection.ecu import Ecu
+from engine.selection.ecu import PARTS, Ecu
 from engine.selection.limits import CEILINGS, Option
 from engine.selection.quantities import parse_number, parse_tau
 from engine.selection.question import REFERENCE_TAU, Metric, Mode, Question
@@ -29,8 +29,8 @@ OPTIONS = {
         ),
         Option("threads", "Thread budget", "N", "the thread budget (default: 1, or the ECU's)"),
         Option("mode", "Mode", "{stream,batch}", "batch drops the per-sample deadline"),
-        Option("ecu", "ECU", "FILE",
-               "an ECU profile: its limits apply, and its slowdown projects the timings"),
+        Option("ecu", "ECU", "NAME|FILE",
+               f"one of {', '.join(PARTS)}, or a profile: its limits apply, with its target or its slowdown"),
         *(ceiling.option for ceiling in CEILINGS),
         Option("min_coverage", "Least coverage", "SHARE",
                "share of entities that must be feasible (default: all)"),
@@ -71,6 +71,11 @@ def parse_question(
         if ecu and ceiling.profile and (own := getattr(ecu, ceiling.profile)) is not None:
             bounds.append(own)
         limits[key] = min(bounds, default=None)
+    if limits["max_flash"] is not None and not (ecu and ecu.target):
+        raise UserError(
+            "--max-flash is for a microcontroller.",
+            f"Give an --ecu with a target, such as {next(iter(PARTS))}.",
+        )
     coverage, rate = (_share(form, key) for key in ("min_coverage", "alarm_rate"))
     if coverage is not None and not 0 < coverage <= 1:
         raise UserError(f"--min-coverage is a share above 0 and at most 1, not {coverage:g}.")

@@ -3,8 +3,9 @@
 The flags, the app's dialog, the verdicts and the report are all made from these.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine import text
 from engine.selection.quantities import parse_bytes, parse_delay, parse_number
@@ -37,9 +38,13 @@ class Limit:
     broken: str
     projected: bool = True
 
-    def reason(self, figure: float, bound: str, projected: bool, per: str = "") -> str:
+    def reason(self, figure: float, bound: float, projected: bool = False, per: str = "") -> str:
         mark = "projected " if projected and self.projected else ""
-        return mark + self.broken.format(figure=self.show(figure), bound=bound, per=per)
+        # Rounded up, since "1× the limit" would not be over it.
+        times = text.times(math.ceil(100 * figure / bound) / 100) if bound else ""
+        return mark + self.broken.format(
+            figure=self.show(figure), bound=self.show(bound), per=per, times=times
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,14 +69,29 @@ RETRAINING = Limit(
     text.percent,
     "retraining takes {figure} of the CPU, above the cpu_share of {bound}",
 )
+CYCLES = Limit(
+    "deadline", "cycles", text.rate, "time: about {figure} cycles is {times} the {bound} of a sample"
+)
+MEMORY = Ceiling(
+    "memory", "memory_bytes", text.size, "memory {figure} is above the limit of {bound}",
+    option=Option("max_memory", "Most memory", "SIZE",
+           "bytes, or such as 512kB or 8MB; on a microcontroller, RAM"),
+    parse=lambda written, tau: parse_bytes(written),
+    unmeasured="memory not measured, so not shown to be within the limit",
+    profile="memory_bytes",
+)  # fmt: skip
+RAM = replace(MEMORY, broken="RAM {figure} is {times} the limit of {bound}")
+FLASH = Ceiling(
+    "flash", "flash_bytes", text.size, "flash {figure} is {times} the limit of {bound}",
+    option=Option("max_flash", "Most flash", "SIZE", "for an ECU with a target: bytes, or such as 128kB"),
+    parse=lambda written, tau: parse_bytes(written),
+    unmeasured="flash not measured",
+    profile="flash_bytes",
+)  # fmt: skip
+WEIGHTS = replace(FLASH, broken="flash: its weights alone, {figure}, are {times} the limit of {bound}")
 CEILINGS = (
-    Ceiling(
-        "memory", "memory_bytes", text.size, "memory {figure} is above the limit of {bound}",
-        option=Option("max_memory", "Most memory", "SIZE", "bytes, or such as 512kB or 8MB"),
-        parse=lambda written, tau: parse_bytes(written),
-        unmeasured="memory not measured, so not shown to be within the limit",
-        profile="memory_bytes",
-    ),
+    MEMORY,
+    FLASH,
     Ceiling(
         "delay", "delay", text.number, "delay of {figure} rows is above the limit of {bound}",
         projected=False,

@@ -25,14 +25,38 @@ _CHANCE = {Metric.AUC_ROC: 0.5, Metric.VUS_ROC: 0.5, Metric.AFFILIATION_F1: 2 / 
 
 
 @dataclass(frozen=True, eq=False)
+class FirmwareCosts:
+    """On one target: the `figures` of a stored cost as `[config, entity]` arrays, and per config why it has none."""
+
+    figures: Mapping[str, Floats]
+    reasons: dict[int, str]
+
+    @cached_property
+    def too_heavy(self) -> Flags:
+        """Where the weights alone kept it from being compiled."""
+        return np.asarray(
+            (self.figures["failed"] == 0)
+            & np.isnan(self.figures["cycles"])
+            & (self.figures["weight_bytes"] >= 0)
+        )
+
+    def lacking(self, ok: Flags, most_flash: float) -> Flags:
+        return ok & (
+            np.isnan(self.figures["failed"]) | self.too_heavy & (self.figures["weight_bytes"] <= most_flash)
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class ResultMatrix:
     """`matrix[name]` is a `[config, entity]` array of that figure, NaN where it was not measured.
 
     `alarms` has the same for one alarm setting, and `run_ids` the good run with the lowest seed, or "".
     `event_auc_pr` has one `[config, event]` array per entity, and is filled only for few entities.
-    `expected` are the variants that a complete answer has at every scale, and `models` tells, by detector,
+    `expected` are the variants that a complete answer has at every scale, `runnable` those that are
+    installed, and `models` tells, by detector,
     overrides and scale, which of them come to the same final parameters.
-    `outdated` names the detectors that have runs of another version, which are left out.
+    `outdated` names the detectors that have runs of another version, which are left out. With `firmware`, it
+    is for a question about a microcontroller, to which the host's timings do not matter.
     """
 
     dataset: DatasetRecord
@@ -49,8 +73,10 @@ class ResultMatrix:
     event_auc_pr: list[Floats]
     event_lengths: list[Floats]
     expected: list[Variant]
+    runnable: frozenset[Variant]
     models: Mapping[tuple[str, str, float], str]
     outdated: list[str]
+    firmware: FirmwareCosts | None = None
 
     def __getitem__(self, name: str) -> Floats:
         if name == Metric.CAUGHT:
@@ -92,7 +118,7 @@ class ResultMatrix:
 
     @cached_property
     def disturbed(self) -> Flags:
-        return self["noisy"] > 0
+        return (self["noisy"] > 0) & (self.firmware is None)
 
     @cached_property
     def settled(self) -> Flags:

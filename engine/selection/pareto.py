@@ -16,18 +16,36 @@ class Axis(StrEnum):
     THROUGHPUT = "throughput"
     LATENCY = "latency"
     SIZE = "size"
+    CYCLES = "cycles"
+    FLASH = "flash"
+    RAM = "ram"
 
     @property
     def label(self) -> str:
-        return {"throughput": "windows per second", "latency": "p99 latency", "size": "model size"}[self]
+        return _AXES[self][0]
 
     def show(self, cost: float) -> str:
-        return {"throughput": text.rate, "latency": text.micros, "size": text.size}[self](cost)
+        return _AXES[self][1](cost)
+
+
+_AXES = {
+    Axis.THROUGHPUT: ("windows per second", text.rate),
+    Axis.LATENCY: ("p99 latency", text.micros),
+    Axis.SIZE: ("model size", text.size),
+    Axis.CYCLES: ("estimated cycles per sample", text.rate),
+    Axis.FLASH: ("flash", text.size),
+    Axis.RAM: ("RAM", text.size),
+}
+
+
+def axes_of(question: Question, tier: str | None = None) -> list[Axis]:
+    """A tier is shown as the host measured it."""
+    return list(Axis)[3:] if question.core and not tier else list(Axis)[:3]
 
 
 @dataclass(frozen=True)
 class Point:
-    """`cost` is that of the worst entity, in windows per second, microseconds or bytes."""
+    """`cost` is that of the worst entity, in windows per second, microseconds, cycles or bytes."""
 
     index: int
     config: Config
@@ -38,7 +56,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Pareto:
-    """Points from the cheapest to the dearest. `target` is where τ lies on the axis, if it does."""
+    """Points from the cheapest to the dearest. `target` is where τ or the limit lies on the axis, if any."""
 
     axis: Axis
     points: list[Point]
@@ -58,6 +76,9 @@ def pareto(matrix: ResultMatrix, question: Question, axis: Axis, tier: str | Non
         Axis.THROUGHPUT: (lowest(rates.wps), question.tau),
         Axis.LATENCY: (highest(rates.latency_us), 1e6 / question.tau),
         Axis.SIZE: (highest(matrix["model_bytes"]), None),
+        Axis.CYCLES: (rates.cycles, question.most_cycles),
+        Axis.FLASH: (rates.flash_bytes, question.limits.get("max_flash")),
+        Axis.RAM: (rates.memory_bytes, question.limits.get("max_memory")),
     }[axis]
     quality = matrix.quality(question.rank_by, matrix.ok)
     indices = np.flatnonzero(shown & matrix.ran.all(axis=1) & (costs > 0) & ~np.isnan(quality)).tolist()

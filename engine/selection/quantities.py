@@ -14,6 +14,7 @@ _BYTES = {"": 1, "b": 1} | {
     for power, prefix in enumerate("kmg", 1)
     for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
 }
+_HERTZ = {"": 1, "hz": 1, "khz": 10**3, "mhz": 10**6, "ghz": 10**9}
 _SECONDS = {"": 1, "s": 1, "min": 60, "h": 3600, "d": 86_400}
 
 
@@ -52,6 +53,13 @@ def parse_number(written: str, flag: str, share: bool = False) -> float:
 
 def parse_bytes(written: str) -> float:
     return _quantity(written, _BYTES, "a size, such as 512kB, 8MB or 64MiB")
+
+
+def parse_clock(written: str) -> float:
+    hertz = _quantity(written, _HERTZ, "a clock rate, such as 80MHz")
+    if hertz < 1e4:
+        raise UserError(f"A clock of {written!r} is too slow to be meant.", "Give its unit, as in 80MHz.")
+    return hertz
 
 
 def parse_period(written: str) -> float:

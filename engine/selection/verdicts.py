@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,14 +10,14 @@ from engine import text
 from engine.measure.budget import unit_name
 from engine.selection.candidate import Candidate, Verdict
 from engine.selection.capacity import Capacity, allowed_by, broken
-from engine.selection.limits import DEADLINE, RATE, RETRAINING, Ceiling, Limit
-from engine.selection.matrix import ResultMatrix, highest, lowest, optionals
+from engine.selection.limits import CYCLES, DEADLINE, MEMORY, RAM, RATE, RETRAINING, WEIGHTS, Ceiling, Limit
+from engine.selection.matrix import FirmwareCosts, ResultMatrix, highest, lowest, optionals
 from engine.selection.question import Metric, Mode, Question
 
 
 def judge(matrix: ResultMatrix, question: Question, capacity: Capacity) -> list[Candidate]:
     """The accepted ones, best first, and then the rejected ones."""
-    needed, tau = _needed_entities(matrix, question), question.tau
+    needed, tau, ecu = _needed_entities(matrix, question), question.tau, question.ecu
     sustained = capacity.sustained(question.mode)
     feasible = sustained >= tau
     accepted = allowed_by(capacity, question) & matrix.ran.all(axis=1) & (feasible.sum(axis=1) >= needed)
@@ -32,6 +33,10 @@ def judge(matrix: ResultMatrix, question: Question, capacity: Capacity) -> list[
         "model_bytes": highest(matrix["model_bytes"]),
         "memory_bytes": capacity.memory_bytes,
         "delay": capacity.delay,
+        "flash_bytes": capacity.flash_bytes,
+        "instructions": capacity.instructions,
+        "cycles": capacity.cycles,
+        "load": capacity.cycles * tau * (ecu.streams / ecu.clock_hz if ecu and ecu.clock_hz else np.nan),
     }
     figures = {name: optionals(values) for name, values in arrays.items()}
     fast, timely, disturbed = capacity.wps >= tau, capacity.sustained(Mode.STREAM) >= tau, matrix.disturbed
@@ -112,6 +117,8 @@ class _Court:
             return Verdict.FAILED, {
                 "": f"no result on {total - counts.ok} of {total}; {self.matrix.reasons.get(at)}"
             }
+        if self.matrix.firmware and (found := self._on_target(at, self.matrix.firmware, over, counts)):
+            return found
         limits = {limit.name: self._reason(limit, at) for limit in over}
         if RETRAINING in over:
             return Verdict.OVER_LIMIT, limits
@@ -119,17 +126,15 @@ class _Court:
         def where(missing: int) -> str:
             return f" on {missing} of {total} entities" if total > 1 else ""
 
-        def too_slow(limit: Limit, bound: str, missing: int) -> dict[str, str]:
+        def too_slow(limit: Limit, bound: float, missing: int) -> dict[str, str]:
             reason = limit.reason(figures[limit.figure] or 0, bound, question.projected)
             return {limit.name: reason + where(missing)} | limits
 
         if counts.fast < needed:
-            return Verdict.TOO_SLOW, too_slow(RATE, text.rate(question.tau), counts.ok - counts.fast)
+            return Verdict.TOO_SLOW, too_slow(RATE, question.tau, counts.ok - counts.fast)
         late = counts.timely < needed
         if late and (question.mode is Mode.STREAM or (not limits and counts.feasible >= needed)):
-            return Verdict.BATCH_ONLY, too_slow(
-                DEADLINE, text.duration(1 / question.tau), counts.fast - counts.timely
-            )
+            return Verdict.BATCH_ONLY, too_slow(DEADLINE, 1e6 / question.tau, counts.fast - counts.timely)
         if limits:
             return Verdict.OVER_LIMIT, limits
         if counts.feasible < needed:
@@ -137,16 +142,47 @@ class _Court:
         at_chance = f"; counted at chance{where(total - counts.feasible)}" if counts.feasible < total else ""
         mark, host = (
             "projected " * question.projected,
-            " on this host" * bool(question.ecu and not question.projected),
+            " on this host" * bool(question.ecu and not (question.projected or question.core)),
         )
         return Verdict.FEASIBLE, {"": f"{mark}{text.times(headroom)} headroom{host}{at_chance}"}
+
+    def _on_target(
+        self, at: int, costs: FirmwareCosts, over: list[Limit], counts: _Counts
+    ) -> tuple[Verdict, dict[str, str]] | None:
+        """Where a microcontroller has its own reasons to reject."""
+        question, ecu, rates = self.question, self.question.ecu, self.capacity
+        assert ecu and question.most_cycles
+        if self._uncounted[at]:
+            return Verdict.INCOMPLETE, {"": f"not yet counted on {ecu.target}"}
+        if costs.too_heavy[at].any():
+            return Verdict.OVER_LIMIT, {
+                WEIGHTS.name: WEIGHTS.reason(rates.flash_bytes[at], question.most_flash)
+            }
+        if at in costs.reasons and counts.feasible < self.needed:
+            return Verdict.FAILED, {"": f"no C for {ecu.target}: {costs.reasons[at]}"}
+        if counts.feasible < self.needed:
+            late = CYCLES.reason(rates.cycles[at], question.most_cycles)
+            return Verdict.TOO_SLOW, {CYCLES.name: late} | {
+                limit.name: self._reason(limit, at) for limit in over
+            }
+        return None
+
+    @cached_property
+    def _uncounted(self) -> list[bool]:
+        assert self.matrix.firmware
+        return list(
+            np.ravel(self.matrix.firmware.lacking(self.matrix.ok, self.question.most_flash).any(axis=1))
+        )
 
     def _reason(self, limit: Limit, at: int) -> str:
         question, figure = self.question, float(getattr(self.capacity, limit.figure)[at])
         if not isinstance(limit, Ceiling):
             assert question.ecu
-            return limit.reason(figure, limit.show(question.ecu.cpu_share), question.projected)
+            return limit.reason(figure, question.ecu.cpu_share, question.projected)
         if math.isnan(figure):
             return limit.unmeasured
-        bound = limit.show(question.limits[limit.option.key] or 0)
+        bound, limit = (
+            question.limits[limit.option.key] or 0,
+            RAM if question.core and limit is MEMORY else limit,
+        )
         return limit.reason(figure, bound, question.projected, unit_name(self.matrix.rate_hz))

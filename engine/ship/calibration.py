@@ -1,6 +1,5 @@
 """Turns what exported folders measured on a board into an ECU profile."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,27 +112,3 @@ def calibrate(results: Sequence[BoardResult], name: str) -> Ecu:
 
 def _rounded(factor: float) -> float:
     return float(f"{factor:.4g}")
-
-
-def as_toml(ecu: Ecu, board: str) -> str:
-    def quoted(text: str | None) -> str:
-        return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-    lines = [
-        f"# Measured on {quoted(board)}.",
-        f"name = {quoted(ecu.name)}",
-        f"host = {quoted(ecu.host)}",
-        f"threads = {ecu.threads}",
-        "# Add what the ECU allows: memory, cpu_share, streams, retrain_period.",
-        "",
-        "# For detectors without a result: the worst slowdown that was measured.",
-        f"slowdown = {ecu.slowdown}",
-    ]
-    for detector, slowdown in ecu.detectors.items():
-        lines += [
-            "",
-            f"[detectors.{quoted(detector)}]",
-            f"batch = {slowdown.batch}",
-            f"latency = {slowdown.latency}",
-        ]
-    return "\n".join(lines) + "\n"

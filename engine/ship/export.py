@@ -18,17 +18,19 @@ from engine.data.model import Part
 from engine.data.source import LabelOrigin
 from engine.data.stored import load_part, signals_of, source_of
 from engine.display import wording
+from engine.evaluation.firmware import patience_of, settings_of
 from engine.evaluation.gate import WrongScores
 from engine.evaluation.stored_model import StoredModel
 from engine.measure.budget import AlarmSetting
 from engine.measure.evidence import Readiness
 from engine.results.runs import scores_of
 from engine.runtime.debounce import Debounce
-from engine.runtime.scorer import PATIENCE_ROWS, manifest_checksum
+from engine.runtime.scorer import manifest_checksum
 from engine.selection.alarms import PooledAlarms, pool_points, units_of
 from engine.selection.matrix import entity_weights, mean, optional
 from engine.selection.question import Metric
 from engine.ship.alarms import points_of
+from engine.ship.c_export import CRequest, c_files
 from store import reader
 from store.blobs import pack
 from store.errors import UserError
@@ -42,7 +44,9 @@ _VECTOR_WINDOWS = 10_000
 _COSTS = ("latency_p50_us", "latency_p99_us", "latency_max_us", "latency_calls", "noisy", "memory_bytes")
 
 
-def export(file: StoreFile, run_id: str, out: Path, setting: AlarmSetting) -> dict[str, Any]:
+def export(
+    file: StoreFile, run_id: str, out: Path, setting: AlarmSetting, c: CRequest | None = None
+) -> dict[str, Any]:
     """Writes the folder whole or not at all, and gives its manifest.
 
     The figures are those of every entity that the run's model serves.
@@ -75,7 +79,7 @@ def export(file: StoreFile, run_id: str, out: Path, setting: AlarmSetting) -> di
         "rate_hz": entity.rate_hz,
         **asdict(model.fit.shape),
         "chunk": model.chunk(run.threads),
-        "patience": _patience(entities),
+        "patience": patience_of(entities),
         "gap_s": max((each.gap_s for each in entities if each.gap_s), default=None),
         "training_range": [low.tolist(), high.tolist()],
         "may_differ": model.backend.may_differ,
@@ -92,18 +96,14 @@ def export(file: StoreFile, run_id: str, out: Path, setting: AlarmSetting) -> di
         contents["state.npy"] = pack(state)
     test = load_part(file.blobs, entity.test_blob)
     contents["vectors.npz"] = _vectors(test, scores_of(file.blobs, found), model.fit.shape)
+    if c or model.backend.in_c:
+        settings = settings_of(model, entities, point)
+        contents |= c_files(file, found, settings, c or CRequest(), manifest)
     manifest["sha256"] = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
     manifest["sha256"]["manifest.json"] = manifest_checksum(manifest)
     contents["manifest.json"] = json.dumps(manifest, indent=1, ensure_ascii=False).encode() + b"\n"
     _write_folder(out, contents)
     return dict(json.loads(contents["manifest.json"]))
-
-
-def _patience(entities: list[EntityRecord]) -> list[int]:
-    """Twice as long as a signal ever went without a sample, and at least a second."""
-    least = max(PATIENCE_ROWS, round(entities[0].rate_hz or 0))
-    holds = np.max([each.longest_holds or [0] * each.n_signals for each in entities], axis=0)
-    return list(np.maximum(least, 2 * holds).tolist())
 
 
 def _warnings(

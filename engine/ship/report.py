@@ -22,7 +22,7 @@ from engine.results.runs import excerpt
 from engine.selection.coverage import sweep
 from engine.selection.degradation import ladder
 from engine.selection.limits import CEILINGS
-from engine.selection.pareto import Axis, pareto
+from engine.selection.pareto import Axis, axes_of, pareto
 from store import reader
 from store.blobs import Blobs
 from store.records import AuditEvent
@@ -52,7 +52,7 @@ def render(results: Results, answer: Answer, log: AlarmLog | str) -> str:
         marks=tables.MARKS,
         pareto=_drawn(
             charts.pareto(pareto(matrix, question, axis), question)
-            for axis in (Axis.LATENCY, Axis.THROUGHPUT)
+            for axis in (axes_of(question) if question.core else (Axis.LATENCY, Axis.THROUGHPUT))
         ),
         sweep=_drawn(charts.sweep(swept, question, quality) for quality in (False, True)),
         coverage=tables.coverages(matrix, question, answer.detectors),
@@ -97,7 +97,14 @@ def _question(answer: Answer) -> dict[str, str]:
         "Ranked by": question.rank_by.label,
         "Measured on": question.host,
     }
-    if ecu:
+    if ecu and question.core:
+        entries["Counted for"] = (
+            f"{ecu.name}: {text.percent(ecu.cpu_share)} of a {question.core.core} at "
+            f"{text.hertz(ecu.clock_hz)}, "
+            f"{text.count(ecu.streams, 'stream')}"
+        )
+        del entries["Thread budget"], entries["Mode"]
+    elif ecu:
         retraining = f", retrained every {text.duration(ecu.retrain_s)}" if ecu.retrain_s else ""
         own = f" ({', '.join(ecu.detectors)} have their own)" if ecu.detectors else ""
         speed = f"slowdown {text.times(ecu.general_slowdown)}{own}" if ecu.has_speed else "speed not known"

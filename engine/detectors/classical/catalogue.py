@@ -43,7 +43,7 @@ CLASSICAL = (
         ),
         Param("neighbours", 50, "neighbours of each row", Role.WORK, maximum=500, below="references"),
         smooth(),
-        version=2,
+        version=3,
     ),
     _classical(
         "iforest",

@@ -35,14 +35,14 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         path = graph.op("Reshape", ensemble, [-1])
         if constant.any():
             path = _shortened(graph, path, columns, constant)
-        exponent = graph.op("Mul", path, np.float32(-np.log(2) / _average_path(forest.max_samples_)))
+        exponent = graph.op("Mul", path, np.float32(-np.log(2) / average_path(forest.max_samples_)))
         return graph.serialise(graph.op("Exp", exponent))
 
     nodes = sum(tree.node_count for tree in trees)
     return Model(export, parameters=nodes + 2 * signals, chunk=chunk_for(signals))
 
 
-def _average_path(rows: int) -> float:
+def average_path(rows: int) -> float:
     """The paper's c(n): how many more splits it takes, on average, to isolate one of so many rows."""
     if rows <= 2:
         return rows - 1
@@ -76,7 +76,7 @@ def _ensemble(trees: Sequence[Any], signals: int) -> dict[str, Any]:
             add("nodes", treeids=number, nodeids=node, values=limit)
             if passed < 0:
                 add("nodes", modes="LEAF", featureids=0, truenodeids=0, falsenodeids=0)
-                path = float(depths[node] + _average_path(sizes[node]))
+                path = float(depths[node] + average_path(sizes[node]))
                 add("target", treeids=number, nodeids=node, ids=0, weights=path)
             else:
                 add("nodes", modes="BRANCH_LEQ", featureids=column, truenodeids=passed, falsenodeids=failed)

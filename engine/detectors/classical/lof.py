@@ -1,10 +1,12 @@
 """Local outlier factor (Breunig et al., 2000) against a fixed set of distinct training rows."""
 
+from functools import partial
+
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from engine.data.model import Part, Rows
-from engine.detectors.graph import DOUBLE, FLOAT, Graph, chunk_for
+from engine.detectors.graph import Graph, chunk_for
 from engine.detectors.model import Model, Skip
 from engine.detectors.scaler import Standardiser
 from engine.detectors.spec import Params
@@ -12,7 +14,10 @@ from engine.detectors.spec import Params
 # In standard deviations. Without a floor, nearly equal rows have a density without bound.
 SHORTEST_REACH = 0.01
 # Distances by matrix product are rounded, so they only shortlist: this many rows beyond the neighbours.
-_SPARE = 6
+_SPARE = 10
+_TIE = 1e-5
+_FARTHEST = 10
+"""In standard deviations outside the references. Further out, all of them would tie in float32."""
 _GROUP = 8  # A power of two.
 
 
@@ -28,22 +33,37 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
     density = 1 / np.maximum(distances, radius[neighbours]).mean(axis=1)
 
     def export() -> bytes:
-        graph = Graph(signals)
+        graph, count = Graph(signals), min(k + _SPARE, rows)
         z, table = graph.op("Transpose", graph.z_scores(standardiser)), graph.constant(reference)
-        shortlist = _shortlist(graph, z, table, reference, min(k + _SPARE, rows))
-        offsets = graph.op("Sub", graph.op("Gather", table, shortlist), graph.op("Unsqueeze", z, [1]))
-        # Summed in float64 and rounded, equal distances stay equal whatever order a kernel adds in.
-        squares = graph.op("ReduceSumSquare", graph.op("Cast", offsets, to=DOUBLE), [2], keepdims=0)
-        squares, nearest = _smallest(graph, graph.op("Cast", squares, to=FLOAT), k)
-        nearest = graph.op("GatherElements", shortlist, nearest, axis=1)
-        reach = graph.op(
-            "Max", graph.op("Sqrt", squares), graph.op("Gather", radius.astype(np.float32), nearest)
-        )
-        around = graph.op("Gather", density.astype(np.float32), nearest)
-        means = [graph.op("ReduceMean", values, [1], keepdims=0) for values in (reach, around)]
+        low, high = reference.min(axis=0) - _FARTHEST, reference.max(axis=0) + _FARTHEST
+        near = graph.op("Min", graph.op("Max", z, low), high)
+        search = partial(_shortlist, reference=reference, count=count)
+        shortlist = graph.function("Nearest", search, near, table, count=count)
+        offsets = graph.op("Sub", graph.op("Gather", table, shortlist), graph.op("Unsqueeze", near, [1]))
+        squares = graph.op("ReduceSumSquare", offsets, [2], keepdims=0)
+        weights = _membership(graph, squares, count - k + 1)
+        beyond = graph.op("ReduceL2", graph.op("Sub", z, near), [1])
+        reach = graph.op("Add", graph.op("Sqrt", squares), beyond)
+        reach = graph.op("Max", reach, graph.op("Gather", radius.astype(np.float32), shortlist))
+        around = graph.op("Gather", density.astype(np.float32), shortlist)
+        means = [
+            graph.op("ReduceSum", graph.op("Mul", each, weights), [1], keepdims=0) for each in (reach, around)
+        ]
         return graph.serialise(graph.op("Mul", *means))
 
     return Model(export, parameters=rows * (signals + 2) + 2 * signals, chunk=chunk_for(rows, 800_000))
+
+
+def _membership(graph: Graph, squares: str, rank_from_end: int) -> str:
+    """Each row's weight in the neighbourhood. As in the paper, one that ties with the last neighbour is in it.
+
+    Signals with coarse steps tie all the time. The edge is a steep slope, so that rounding decides nothing.
+    """
+    farthest = graph.op_with_outputs(2, "TopK", squares, [rank_from_end], sorted=0)[0]
+    edge = graph.op("Add", graph.op("ReduceMin", farthest, [1]), np.float32(1e-30))
+    past = graph.op("Div", graph.op("Sub", squares, edge), graph.op("Mul", edge, np.float32(_TIE)))
+    inside = graph.op("Clip", graph.op("Sub", np.float32(2), past), np.float32(0), np.float32(1))
+    return graph.op("Div", inside, graph.op("ReduceSum", inside, [1]))
 
 
 def _distinct_sample(z: Rows, most: int, seed: int) -> Rows:
