@@ -11,7 +11,18 @@ from engine import text
 from engine.measure.host import this_host
 from engine.measure.threads import capped_environment
 
-SUITES = ("classical", "metrics", "neural", "observer", "firmware", "reading", "app", "commands", "growth")
+SUITES = (
+    "classical",
+    "metrics",
+    "neural",
+    "observer",
+    "firmware",
+    "host_c",
+    "reading",
+    "app",
+    "commands",
+    "growth",
+)
 
 
 def print_suite(name: str, data: Path | None) -> None:

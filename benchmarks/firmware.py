@@ -24,15 +24,15 @@ from engine import text
 from engine.backends._quantise import quantise
 from engine.codegen.monitor import Settings, monitor_files
 from engine.codegen.program import Program
-from engine.data.model import Part, Signal
+from engine.data.model import Signal
 from engine.detectors.classical.iforest import average_path
 from engine.detectors.model import Model
 from engine.detectors.scaler import Standardiser
 from engine.mcu import toolchain
-from engine.mcu.counting import Bench, bench_source
+from engine.mcu.counting import Bench
 from engine.mcu.targets import TARGETS, Target
 from engine.runner.fitting import shape_of
-from engine.runtime.scorer import OnnxModel, onnxruntime
+from engine.runtime.scorer import onnxruntime
 
 M4 = replace(TARGETS["cortex-m4f"], triple="thumb-linux-musleabihf")
 """The peer calls libm, which Zig has for Linux only."""
@@ -45,12 +45,19 @@ DETECTORS = ("zscore", "pca", "hbos", "copod", "lof", "iforest", *NETWORKS)
 BENCH = """
 #include <stdint.h>
 {include}
-typedef struct {{ float score; int32_t ready, alarm, signal; float row[{signals}]; struct {{ {state} }} s; }} board;
+typedef struct {{
+  float score; int32_t ready, alarm, signal; float row[{signals}]; struct {{ {state} }} s;
+}} board;
 void bench(int32_t what, board *b)
 {{
-  if (what == 2) {{ {step} b->ready = 1; }} else if (what == 1) {{ {init} }} else {{ b->ready = (int32_t)sizeof b->s; }}
+  if (what == 2) {{ {step} }}
+  else if (what == 3) {{ {prepare} }}
+  else if (what == 1) {{ {init} }}
+  else {{ b->ready = (int32_t)sizeof b->s; }}
 }}
 """
+SIZE, INIT, STEP, PREPARE = range(4)
+"""The last puts the inputs in place, and is not counted."""
 
 
 class Taken(NamedTuple):
@@ -74,36 +81,40 @@ def build(compiler: str, target: Target, files: dict[str, str]) -> bytes:
 
 def take(compiler: str, target: Target, files: dict[str, str], rows: np.ndarray, counted: int) -> Taken:
     """The most instructions among the last rows."""
-    bench = Bench(target, build(compiler, target, files), rows.shape[1], work=10**7)
-    steps = list(bench.steps(Part(rows)))
-    most = max(bench.count(before).instructions for before, _ in steps[-counted:])
-    ram = bench.state_bytes + bench.core.static_bytes + bench.core.stack_bytes
-    return Taken(most, ram, bench.core.flash_bytes, steps[-1][1][0])
+    bench = Bench(target, build(compiler, target, files), rows.shape[1], work=10**8, stack=2**24)
+    core, most = bench.core, 0
+    core.call("bench", INIT, core.ram, timeout_s=60)
+    for at, row in enumerate(rows):
+        core.write(core.ram + 16, row.astype("<f4").tobytes())
+        core.call("bench", PREPARE, core.ram, timeout_s=60)
+        if at < len(rows) - counted:
+            core.call("bench", STEP, core.ram, timeout_s=900)
+        else:
+            most = max(most, core.count("bench", STEP, core.ram, timeout_s=900).instructions)
+    ram = bench.state_bytes + core.static_bytes + core.stack_bytes
+    return Taken(most, ram, core.flash_bytes, float(np.frombuffer(core.read(core.ram, 4), "<f4")[0]))
 
 
 def ours(
     compiler: str, target: Target, model: Model, graph: bytes, data: Workload, whole: bool = False
-) -> Taken:
+) -> tuple[Taken, int]:
+    """Also gives the number of samples that were counted."""
     signals, shape = data.train.rows.shape[1], replace(shape_of(model, {}), settle=0)
     program = Program(graph, model.window, model.state, (lambda: data.train) if whole else None)
     files = monitor_files(program, Settings([Signal(f"s{at}") for at in range(signals)], shape))
-    counted = samples(program.work * target.slowness)
-    rows = data.test.rows[: model.window + counted - 1]
-    if whole:
-        return take(compiler, target, files | {"bench.c": bench_source("monitor")}, rows, counted)
-    files["monitor.inc"] = files.pop("monitor.c")
-    # The row is put straight into the state, as the peer's window is put into its argument.
-    step = "take_row(&b->s.m);" * bool(program.taking) + "if (b->s.m.waiting-- <= 0) score_window(&b->s.m);"
-    source = BENCH.format(
-        include='#include "monitor.inc"', signals=signals, state="monitor_state m;",
+    files["monitor.inc"], counted = files.pop("monitor.c"), samples(program.work * target.slowness)
+    step = "take_row(&b->s.m);" * bool(program.taking) + "score_window(&b->s.m); b->score = b->s.m.score[0];"
+    if model.window > 1:
+        step = f"if (b->s.m.waiting-- > 0) take_row(&b->s.m); else {{ {step} }}"
+    files["bench.c"] = BENCH.format(
+        include='#include "monitor.inc"',
+        signals=signals,
+        state="monitor_state m;",
         init="monitor_init(&b->s.m);",
-        step=f"copy(b->s.m.row, b->row); {step} b->score = b->s.m.score[0];",
-    )  # fmt: skip
-    copy = (
-        "static void copy(float *to, const float *from) "
-        f"{{ for (int i = 0; i < {signals}; i++) to[i] = from[i]; }}"
+        prepare="" if whole else f"for (int i = 0; i < {signals}; i++) b->s.m.row[i] = b->row[i];",
+        step="b->score = monitor_step(&b->s.m, b->row).score;" if whole else step,
     )
-    return take(compiler, target, files | {"bench.c": f"{copy}\n{source}"}, rows, counted)
+    return take(compiler, target, files, data.test.rows[: model.window + counted - 1], counted), counted
 
 
 def samples(work: int) -> int:
@@ -126,7 +137,7 @@ def folded(graph: bytes, model: Model, signals: int, path: Path) -> None:
 
 
 def emx_files(model: Model, graph: bytes, signals: int) -> dict[str, str] | None:
-    """None if it refuses the graph. The window lies in the state, and moving it on is not counted."""
+    """None if it refuses the graph. It is given whole windows, and moving them on is not counted."""
     with tempfile.TemporaryDirectory() as folder:
         folded(graph, model, signals, Path(folder, "model.onnx"))
         flags = "--large-temp-threshold 0 --large-weight-threshold 0 --fp32-accumulation-strategy simple"
@@ -145,31 +156,16 @@ def emx_files(model: Model, graph: bytes, signals: int) -> dict[str, str] | None
     arguments += [
         {"scores": "&b->score", "blame": "b->s.blame", "next_state": "b->s.next"}[name] for name in outputs
     ]
-    size = 1 if model.state is None else model.state.size
+    state = [0.0] if model.state is None else model.state.ravel().tolist()
     bench = BENCH.format(
-        include='#include "peer.inc"', signals=signals * model.window, init="",
-        state=f"float state[{size}], next[{size}], blame[{signals}];",
+        include=f'#include "peer.inc"\nstatic const float first[] = {{{str(state)[1:-1]}}};',
+        signals=signals * model.window,
+        state=f"float state[{len(state)}], next[{len(state)}], blame[{signals}];",
+        init=f"for (int i = 0; i < {len(state)}; i++) b->s.next[i] = first[i];",
+        prepare=f"for (int i = 0; i < {len(state)}; i++) b->s.state[i] = b->s.next[i];",
         step=f"peer({', '.join(f'(void *){each}' for each in arguments)});",
-    )  # fmt: skip
-    return {"peer.inc": source, "bench.c": bench}
-
-
-def emx(compiler: str, files: dict[str, str], model: Model, data: Workload, counted: int) -> Taken:
-    windows = np.stack([data.test.rows[at : at + model.window].ravel() for at in range(counted)])
-    size = windows.shape[1]
-    bench = Bench(M4, build(compiler, M4, files), size, work=10**8, stack=2**24)
-    core, most = bench.core, 0
-    for window in windows:
-        state = [] if model.state is None else model.state
-        core.write(core.ram + 16, np.concatenate([window, state], dtype="<f4").tobytes())
-        most = max(most, core.count("bench", 2, core.ram, timeout_s=600).instructions)
-    score = float(np.frombuffer(core.read(core.ram, 4), "<f4")[0])
-    return Taken(
-        most,
-        window.nbytes + bench.state_bytes + core.static_bytes + core.stack_bytes,
-        core.flash_bytes,
-        score,
     )
+    return {"peer.inc": source, "bench.c": bench}
 
 
 def against_emx(name: str, data: Workload, compilers: list[str]) -> Iterator[Result]:
@@ -177,28 +173,35 @@ def against_emx(name: str, data: Workload, compilers: list[str]) -> Iterator[Res
     graph = model.export()
     files = emx_files(model, graph, signals)
     for compiler in compilers:
-        alone, whole = (ours(compiler, M4, model, graph, data, own) for own in (False, True))
+        (alone, counted), (whole, _) = (ours(compiler, M4, model, graph, data, own) for own in (False, True))
         what, remark = f"`{name}`, {compiler}", f"whole step {whole.instructions:,}"
         if not files:
             yield Result(
                 what, data.name, alone.instructions, remark=f"{remark}; emx refuses it", show=text.rate
             )
             continue
-        theirs = emx(compiler, files, model, data, samples(3 * alone.instructions))
-        last = data.test.rows[samples(3 * alone.instructions) - 1 :][: model.window]
-        expected = np.ravel(OnnxModel(graph)(last, model.state)[0])[0]
-        assert np.isclose(theirs.score, expected, rtol=1e-2), (
-            f"the peer's {name} gives {theirs.score}, not {expected}"
+        windows = np.stack([data.test.rows[at : at + model.window].ravel() for at in range(counted)])
+        theirs = take(compiler, M4, files, windows, counted)
+        assert np.isclose(theirs.score, alone.score, rtol=1e-2), (
+            f"{name}: {theirs.score} against {alone.score}"
         )
         yield Result(what, data.name, alone.instructions, "emx", theirs.instructions, 2.5, remark, text.rate)
         if name in NETWORKS and compiler == compilers[0]:
-            yield Result(f"`{name}`, RAM", data.name, whole.ram, "emx", theirs.ram, 3, show=text.size)
+            yield Result(
+                f"`{name}`, RAM",
+                data.name,
+                whole.ram,
+                "emx",
+                theirs.ram + windows[0].nbytes,
+                3,
+                show=text.size,
+            )
 
 
 def int8_against_float(name: str, data: Workload) -> Iterator[Result]:
     model, target = fitted(name, data.train, brief=True), TARGETS["cortex-m0plus"]
     graphs = quantise(model.export(), data.train, model.window), model.export()
-    small, large = (ours("clang", target, model, graph, data, whole=True) for graph in graphs)
+    small, large = (ours("clang", target, model, graph, data, whole=True)[0] for graph in graphs)
     yield Result(f"int8 `{name}`, flash", data.name, small.flash, "float", large.flash, 3, show=text.size)
     yield Result(
         f"int8 `{name}`, Cortex-M0+",
@@ -234,10 +237,11 @@ def against_emlearn(data: Workload, compilers: list[str]) -> Iterator[Result]:
         signals=signals,
         state="char none;",
         init="",
+        prepare="",
         step=f"b->score = peer_predict(b->row, {signals});",
     )
     for compiler in compilers:
-        own = ours(compiler, M4, model, model.export(), data)
+        own = ours(compiler, M4, model, model.export(), data)[0]
         theirs = take(compiler, M4, {"bench.c": bench}, standardiser(data.test.rows[:64]), 64)
         yield Result(
             f"`iforest`, {compiler}",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from engine.cli.main import BAD_INPUT, Parser
-from engine.results.profiles import ecu_of
+from engine.results.profiles import ecu_of, is_part
 from engine.selection.form import OPTIONS, form_of, parse_question
 from engine.text import printable
 from store.errors import UserError
@@ -30,7 +30,7 @@ def _presets(args: argparse.Namespace) -> dict[str, str]:
     presets = form_of({key: getattr(args, key) for key in OPTIONS})
     if args.demo and presets.setdefault("dataset", "demo") != "demo":
         raise UserError("--demo opens the dataset demo.", "Leave --dataset out.")
-    if args.ecu:
+    if args.ecu and not is_part(args.ecu):
         presets["ecu"] = str(Path(args.ecu).absolute())
     parse_question(presets, ecu_of(presets))
     return presets

@@ -56,6 +56,7 @@ class Work:
         answer, app = state.answer, self.progress.app
         question, runs = answer.question, text.count(sum(len(each.entities) for each in missing), "run")
         form = {"dataset": question.dataset, "host": question.host, "threads": str(question.threads)}
+        form |= {key: state.form[key] for key in ("ecu", "max_flash") if state.form.get(key)}
         changed = isinstance(answer.source_problem, SourceChanged) and answer.source_problem.problem
         if not (missing or changed):
             app.notify("Nothing is missing for this question.")

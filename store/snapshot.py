@@ -147,13 +147,14 @@ class Snapshot:
         return self._columns(query, dataset, host, as_json([b if rate is None else rate for b in budgets]))
 
     def firmware(self, dataset: str, host: str, target: str, version: int) -> Columns:
-        """Per `config` and entity `position`, the cost of the good run with the lowest seed, if it has one."""
+        """Per `config` and entity `position`, the cost, if any, of the good run with the lowest seed."""
         listed = ", ".join(f"coalesce({name}::DOUBLE, 'NaN') AS {name}" for name in _FIRMWARE_FIGURES)
         query = f"""{_NUMBERED}, shipped AS (
                 SELECT config, position, arg_min(artifact_id, seed) AS artifact_id
                 FROM numbered WHERE status = 'ok' GROUP BY ALL
             )
-            SELECT config, position, coalesce(reason, '') AS reason, (status = 'failed')::DOUBLE AS failed, {listed}
+            SELECT config, position, coalesce(reason, '') AS reason, (status = 'failed')::DOUBLE AS failed,
+                {listed}
             FROM shipped JOIN firmware_costs USING (artifact_id) WHERE target = $3 AND version = $4"""
         return self._columns(query, dataset, host, target, version)
 

@@ -17,7 +17,7 @@ _DROP_UNUSED = """
     DELETE FROM fits WHERE NOT EXISTS (FROM runs WHERE runs.fit_id = fits.fit_id);
     DELETE FROM artifacts WHERE NOT EXISTS (FROM runs WHERE runs.artifact_id = artifacts.artifact_id);
     DELETE FROM costs WHERE NOT EXISTS (FROM runs WHERE runs.artifact_id = costs.artifact_id);
-    DELETE FROM firmware_costs WHERE NOT EXISTS (FROM runs WHERE runs.artifact_id = firmware_costs.artifact_id);
+    DELETE FROM firmware_costs AS c WHERE NOT EXISTS (FROM runs WHERE runs.artifact_id = c.artifact_id);
     DELETE FROM evaluations WHERE evaluation_id NOT IN (
         SELECT id FROM (SELECT unnest([evaluation_id, validation_id]) AS id FROM runs) WHERE id IS NOT NULL
     );

@@ -21,8 +21,10 @@ def real_data():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_machine(tmp_path_factory):
+def _own_machine(tmp_path_factory, pytestconfig):
     """Tests neither wait for a real run's timing lock nor touch the user's settings."""
     folder = tmp_path_factory.mktemp("machine")
     os.environ["ECOLAD_LOCK_DIR"] = str(folder)
+    # The compiler's own libraries take seconds to build, so they are kept from one test run to the next.
+    os.environ["XDG_CACHE_HOME"] = str(pytestconfig.rootpath / ".pytest_cache")
     os.environ["XDG_STATE_HOME"] = os.environ["XDG_CONFIG_HOME"] = str(folder)

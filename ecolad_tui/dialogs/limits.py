@@ -7,6 +7,7 @@ from textual.widgets import Input, Select, Static
 
 from ecolad_tui.dialogs.basic import Dialog, entry, labelled
 from ecolad_tui.theme import plain
+from engine.results.profiles import ecu_of
 from engine.selection.form import OPTIONS, QuestionForm, parse_question
 from engine.selection.question import Metric
 from store.errors import UserError
@@ -54,7 +55,7 @@ class Limits(Dialog[QuestionForm]):
         typed = {str(field.id): field.value.strip() for field in self.query(Input)}
         typed[_RANK_BY.key] = str(self.query_one(Select).value)
         try:
-            parse_question(typed)
+            parse_question(typed, ecu_of(self._form))
         except UserError as error:
             self.query_one("#problem", Static).update(plain(_with_titles(error)))
         else:

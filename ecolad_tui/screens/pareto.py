@@ -18,25 +18,31 @@ from engine import text
 from engine.display import charts
 from engine.display.table import EXPORT_ONLY, Column, Table
 from engine.selection.matrix import optionals
-from engine.selection.pareto import Axis, Pareto, Point, pareto
+from engine.selection.pareto import Axis, Pareto, Point, axes_of, pareto
 
-_UNITS = {Axis.THROUGHPUT: "windows per second", Axis.LATENCY: "p99 latency, µs", Axis.SIZE: "model bytes"}
+_UNITS = {
+    Axis.LATENCY: "p99 latency, µs",
+    Axis.SIZE: "model bytes",
+    Axis.FLASH: "flash bytes",
+    Axis.RAM: "RAM bytes",
+}
 
 
 class ParetoView(View):
     HELP = (
         "Each point is a configuration that has run on every entity, at the cost of its worst entity. The "
         "front (●) holds those that no other beats on both quality and cost; the others (○) are never the "
-        "best choice by these two measures. The upright line is τ, and the level one is chance.\n\n"
+        "best choice by these two measures. The upright line is τ or the ECU's limit, and the level one is "
+        "chance.\n\n"
         "The points are those within the thread budget, or those of one tier as it was measured."
     )
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("v", "axis", "Switch between throughput, latency and size", "axis"),
+        key("v", "axis", "Switch between speed, size and, on a microcontroller, RAM", "axis"),
         key("f", "tier", "Show the question's candidates, or one tier", "tier"),
         key("right", "walk(1)", "Walk right along the front"),
         key("left", "walk(-1)", "Walk left along the front"),
     ]
-    axis = Axis.THROUGHPUT
+    _axis = 0
     _tier = ""
 
     def compose(self) -> ComposeResult:
@@ -44,8 +50,9 @@ class ParetoView(View):
         yield Container(self.chart, self.table, classes="split")
 
     def reload(self) -> None:
-        state, axis = self.state, self.axis
+        state = self.state
         tier = self._tier = self._tier if self._tier in state.answer.matrix.tiers else ""
+        axis = axes_of(state.answer.question, tier)[self._axis]
 
         def job() -> tuple[AppState, str, Pareto]:
             return (
@@ -73,7 +80,12 @@ class ParetoView(View):
                 cell=lambda p: text.quality(p.quality, spreads[p.index]),
             ),
             Column("spread over seeds", lambda p: spreads[p.index], optional=EXPORT_ONLY),
-            Column(axis.value, lambda p: p.cost, charts.cost_format(question, axis, tier), name=_UNITS[axis]),
+            Column(
+                axis.value,
+                lambda p: p.cost,
+                charts.cost_format(question, axis, tier),
+                name=_UNITS.get(axis, axis.label),
+            ),
         ]
         rows = sorted(found.points, key=lambda point: (not point.on_front, -point.quality))
         basis = state.basis(projected=not as_measured)
@@ -92,8 +104,7 @@ class ParetoView(View):
             )
 
     def action_axis(self) -> None:
-        axes = list(Axis)
-        self.axis = axes[(axes.index(self.axis) + 1) % len(axes)]
+        self._axis = (self._axis + 1) % len(axes_of(self.state.answer.question))
         self.reload()
 
     def action_tier(self) -> None:

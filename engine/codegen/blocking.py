@@ -16,6 +16,7 @@ _BODY = 140
 """The most operations to unroll. Flash pays for each."""
 WIDE = 8
 """The weights that one instruction loads."""
+_MOST_STEPS = 8
 _CALL = 12
 _SMALL_WORK = 64
 
@@ -39,14 +40,15 @@ def blocked(nest: Nest, given: Blocks | None = None) -> Iterator[Nest]:
     room = _BODY // _operations(term, blocks) if reduction else _BODY // 4 // _operations(term, {})
     if inner:
         size = inner[-1].size
-        blocks[inner[-1]] = max(n for n in range(1, size + 1) if not size % n and n <= max(1, min(room, 8)))
+        steps = max(n for n in range(1, size + 1) if not size % n and n <= max(1, min(room, _MOST_STEPS)))
+        blocks[inner[-1]] = size if steps == 1 and size <= 3 * room else steps
     axes = [part for axis in nest.axes for part in (axis.split(blocks[axis]) if axis in blocks else [axis])]
     order = sorted(axes, key=lambda axis: (axis.unrolled, axis.reduced != axis.unrolled))
     yield replace(nest, axes=[axis for axis in order if axis.size > 1]).with_weights_in_order()
 
 
 def streamed_weights(term: Expr, axis: Axis) -> tuple[Expr, Access] | None:
-    """Of a product of floats: the factor that stays the same along the axis, and the constants that follow on."""
+    """Of a product of floats: the factor that stays the same along the axis, and the constants that move."""
     if term.op == "*" and not term.integer:
         for value, weight in (term.args, term.args[::-1]):
             fixed = not any(node in axis.strides for node in walk(value))
@@ -102,5 +104,5 @@ def _cost(term: Expr, blocks: Blocks) -> float:
     operations = _operations(term, blocks) + _LOOP
     if len(blocks) == 1:
         ((axis, size),) = blocks.items()
-        operations -= (WIDE - 2) * (size // WIDE) * bool(streamed_weights(term, axis))
+        operations -= max(0, size - 2 * -(-size // WIDE)) * bool(streamed_weights(term, axis))
     return float(operations / math.prod(blocks.values()) * waste**0.25 * 1.03**uneven)

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
-from importlib import resources
 from typing import Any
 
 import jinja2
@@ -63,9 +62,7 @@ def render(template: str, **values: object) -> str:
 
 def functions_for(code: str) -> str:
     """Those of `functions.c` that the code calls, and what they call. Compilers warn of any other."""
-    blocks = (
-        (resources.files("engine.codegen") / "templates" / "functions.c").read_text("utf-8").split("\n\n")
-    )
+    blocks = render("functions.c").split("\n\n")
     wanted, chosen = _calls(code), []
     for block in reversed(blocks):
         if wanted.intersection(_DEFINED.findall(block)):

@@ -43,7 +43,7 @@ class Buffer:
 
 @dataclass(frozen=True, eq=False)
 class Expr:
-    """`op` is `number`, a reduction, an operator of C, or a function of `templates/functions.c`."""
+    """`op` is `number`, a reduction, an operator of C, or a function of the template `functions.c`."""
 
     op: str
     args: tuple["Expr", ...] = ()

@@ -102,7 +102,7 @@ class _Writer:
             updates = [
                 each
                 for at in range(0, len(updates), len(sums))
-                for each in _in_eights(updates[at : at + len(sums)], shared[0] is reduction.args[0].args[1])
+                for each in _grouped(updates[at : at + len(sums)], shared[0] is reduction.args[0].args[1])
             ]
         loops = [axis for axis in self.nest.axes if axis.reduced and not axis.unrolled]
         yield from _within(self._heads(loops), self._statements(updates))
@@ -209,14 +209,13 @@ class _Writer:
         return lines
 
 
-def _in_eights(updates: list[tuple[str, _Value]], swapped: bool) -> list[tuple[str, _Value]]:
+def _grouped(updates: list[tuple[str, _Value]], swapped: bool) -> Iterator[tuple[str, _Value]]:
     """Products of one value with weights that lie side by side."""
-    whole, grouped = len(updates) // WIDE * WIDE, []
-    for at in range(0, whole, WIDE):
-        value, weight = updates[at][1].args[:: -1 if swapped else 1]
-        sums = ", ".join(name for name, _ in updates[at : at + WIDE])
-        grouped.append(("", _Value(f"MUL_ADD_8({{}}, &{weight.form}, {sums})", (value,), statement=True)))
-    return grouped + updates[whole:]
+    for at in range(0, len(updates), WIDE):
+        group = updates[at : at + WIDE]
+        value, weight = group[0][1].args[:: -1 if swapped else 1]
+        call = f"MUL_ADD_{len(group)}({{}}, &{weight.form}, {', '.join(name for name, _ in group)})"
+        yield from [("", _Value(call, (value,), statement=True))] if len(group) > 2 else group
 
 
 def _is_test(value: _Value) -> bool:

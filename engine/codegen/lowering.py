@@ -26,7 +26,7 @@ _CHEAP = (
     "Tile",
     "Transpose",
 )
-"""A constant that these blow up from smaller ones stays small in flash, and is worked out where it is used."""
+"""A constant that these blow up from smaller ones is worked out where it is used, to save flash."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The C files of a whole monitor: the program, with bad samples, smoothing, threshold, debounce and suspect."""
+"""The C of a whole monitor: the program, with bad samples, smoothing, threshold, debounce and suspect."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""Finds the work that concerns one row alone, so that it is done once and not for each window that has the row.
+"""Finds the work that concerns one row alone, so that it is not done again for each window.
 
 Its results are kept in histories, which move up by a row with each sample.
 """

@@ -64,7 +64,7 @@ class Answer(Selection):
         return tables.ranked(self)
 
     def pareto(self, axis: str | None = None) -> Chart:
-        """Quality against `latency`, `throughput` or `size`; on a microcontroller `cycles`, `flash` or `ram`."""
+        """Quality against `latency`, `throughput` or `size`; on a target, `cycles`, `flash` or `ram`."""
         axis, axes = axis or (Axis.CYCLES if self.question.core else Axis.LATENCY), axes_of(self.question)
         if axis not in axes:
             raise UserError(f"There is no axis {axis!r}.", f"Choose from {', '.join(axes)}.")

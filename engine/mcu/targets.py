@@ -47,7 +47,7 @@ _RV32 = Timings(
 
 @dataclass(frozen=True)
 class Target:
-    """`triple` and `cpu` are Zig's names, and `emulated` Unicorn's. C can tell that it is built for it by `test`.
+    """`triple` and `cpu` are Zig's names, and `emulated` Unicorn's. The preprocessor knows it by `test`.
 
     Parts with this core have at most about `most_flash`, so a model with more weights is not even compiled.
     `slowness` is roughly the instructions that one operation of a model takes.

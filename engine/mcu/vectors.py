@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from engine.codegen.monitor import Settings
 from engine.codegen.program import Program
 from engine.data.model import Part, Rows
+from engine.runtime.debounce import Counter, Debounce
 from engine.runtime.monitor import Monitor, Result
 from engine.runtime.scorer import OnnxModel, Scorer, Scores
 
-TOLERANCE, ROUNDING_TOLERANCE = 1e-3, 5e-2
+TOLERANCE, ROUNDING_TOLERANCE = 1e-3, 2e-2
 """Of a score, plus as much of the usual one. The second is for programs that round."""
 _HUGE = 3e38
 _MOST_VALUES, _MOST_WORK = 4096, 4_000_000
@@ -74,10 +75,20 @@ def expected(graph: bytes, program: Program, settings: Settings, part: Part, bad
         (ROUNDING_TOLERANCE if program.rounds else TOLERANCE) * (np.abs(scores) + usual) + 1e-6
     )
     for first, stop in part.bounds:
-        alarms[first:stop][np.cumsum(np.abs(scores[first:stop] - threshold) <= slack[first:stop]) > 0] = (
-            EITHER
+        least, most = (
+            _alarms(scores[first:stop] + each, threshold, settings.debounce)
+            for each in (-slack[first:stop], slack[first:stop])
         )
+        alarms[first:stop][least != most] = EITHER
     return Vectors(part, bad_rows, scores, slack, alarms)
+
+
+def _alarms(scores: Scores, threshold: float, debounce: Debounce) -> NDArray[np.bool_]:
+    counter, alarms = Counter(debounce), []
+    for score in scores.tolist():
+        counter.reset() if np.isnan(score) else counter.below() if score <= threshold else counter.above()
+        alarms.append(counter.alarm)
+    return np.array(alarms)
 
 
 def _pieces(program: Program, settings: Settings, test: Part, scores: Scores) -> list[Rows]:

@@ -26,7 +26,7 @@ _CHANCE = {Metric.AUC_ROC: 0.5, Metric.VUS_ROC: 0.5, Metric.AFFILIATION_F1: 2 / 
 
 @dataclass(frozen=True, eq=False)
 class FirmwareCosts:
-    """On one target: the `figures` of a stored cost as `[config, entity]` arrays, and per config why it has none."""
+    """On one target: stored `figures` as `[config, entity]` arrays, and per config why it has none."""
 
     figures: Mapping[str, Floats]
     reasons: dict[int, str]

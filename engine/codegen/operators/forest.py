@@ -10,11 +10,12 @@ import numpy as np
 from engine.codegen.builder import Tensor
 from engine.codegen.c_text import render
 from engine.codegen.ir import INT, Buffer, Routine, apply
-from engine.codegen.lowering import Node, Rule
+from engine.codegen.lowering import Node, Rule, tensor_of
 from engine.codegen.operators.arithmetic import as_float
 
 _TESTS = {b"BRANCH_LEQ": "<=", b"BRANCH_LT": "<", b"BRANCH_GTE": ">=", b"BRANCH_GT": ">"}
 _TESTS |= {b"BRANCH_EQ": "==", b"BRANCH_NEQ": "!="}
+_MIRRORED = str.maketrans("<>", "><")
 _FIELDS = ("modes", "featureids", "truenodeids", "falsenodeids")
 _LEAF_STEPS = 2**16 - 1
 """A leaf is one of so many steps between the lowest and the highest, which one instruction can load."""
@@ -23,33 +24,50 @@ _MOST_DEPTH = 60
 
 @dataclass
 class _Tree:
-    """`nodes` and `leaves` are by id. `limits` fills with the thresholds as `lines` comes to them."""
+    """`nodes` and `leaves` are by id; a leaf has no test.
 
-    nodes: dict[int, tuple[bytes, int, int, int, int]] = field(default_factory=dict)
+    `limits` fills with the thresholds as `lines` comes to them.
+    """
+
+    nodes: dict[int, tuple[str, int, int, int, int]] = field(default_factory=dict)
     leaves: dict[int, float] = field(default_factory=lambda: defaultdict(float))
     limits: list[int] = field(default_factory=list)
 
     def lines(self, node: Node, at: int, low: float, step: float, depth: int = 1) -> Iterator[str]:
-        (mode, feature, passed, failed, limit), indent = self.nodes[at], "  " * depth
+        (test, feature, passed, failed, limit), indent = self.nodes[at], "  " * depth
         if depth > _MOST_DEPTH:
             raise node.refusal(f"trees of over {_MOST_DEPTH} levels")
-        if mode == b"LEAF":
-            yield f"{indent}return {round((self.leaves[at] - low) / step)};"
+        if not test:
+            yield f"{indent}return leaf(sum + {round((self.leaves[at] - low) / step)});"
             return
-        yield f"{indent}if (x[{feature}] {_TESTS[mode]} t[{len(self.limits)}]) {{"
+        yield f"{indent}if (x[{feature}] {test} t[{len(self.limits)}]) {{"
         self.limits.append(limit)
         yield from self.lines(node, passed, low, step, depth + 1)
         yield f"{indent}}}"
         yield from self.lines(node, failed, low, step, depth)
 
 
-def _trees(node: Node) -> list[_Tree]:
+def _features(node: Node) -> Tensor:
+    """Of features that come with their negatives, which is a trick for ONNX Runtime, the first half."""
+    made = {name: each for each in node.lowering.model.graph.node for name in each.output}
+    joined = made.get(node.proto.input[0])
+    negated = made.get(joined.input[-1]) if joined and joined.op_type == "Concat" else None
+    mirrored = joined and negated and negated.op_type == "Neg" and negated.input[:] == joined.input[:-1]
+    return (
+        tensor_of(node.scope[negated.input[0]]) if negated and mirrored and node[0].shape[0] == 1 else node[0]
+    )
+
+
+def _trees(node: Node, width: int) -> list[_Tree]:
     bits = np.array(node.get("nodes_values"), np.float32).view(np.int32)
     limits = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits).tolist()
     trees: dict[int, _Tree] = defaultdict(_Tree)
     columns = (node.get(f"nodes_{name}") for name in ("treeids", "nodeids", *_FIELDS))
     for tree, at, mode, feature, passed, failed, limit in zip(*columns, limits, strict=True):
-        trees[tree].nodes[at] = mode, feature, passed, failed, limit
+        test = _TESTS.get(mode, "")
+        if feature >= width:
+            test, feature, limit = test.translate(_MIRRORED), feature - width, -limit
+        trees[tree].nodes[at] = test, feature, passed, failed, limit
     columns = (node.get(f"target_{name}") for name in ("treeids", "nodeids", "weights"))
     for tree, at, weight in zip(*columns, strict=True):
         trees[tree].leaves[at] += weight
@@ -62,12 +80,13 @@ def _forest(node: Node) -> Tensor:
     )
     if (how := node.get("aggregate_function", "SUM")) not in ("SUM", "AVERAGE"):
         raise node.refusal(f"aggregate_function = {how}")
-    builder, trees = node.builder, _trees(node)
-    leaves = [tree.leaves[at] for tree in trees for at, own in tree.nodes.items() if own[0] == b"LEAF"]
+    builder, features = node.builder, _features(node)
+    trees = _trees(node, features.shape[1])
+    leaves = [tree.leaves[at] for tree in trees for at, own in tree.nodes.items() if not own[0]]
     low = min(leaves)
     step = (max(leaves) - low) / min(_LEAF_STEPS, (2**31 - 1) // len(trees)) or 1.0
     bodies = ["\n".join(tree.lines(node, next(iter(tree.nodes)), low, step)) for tree in trees]
-    keys = builder.map(partial(apply, "ordered", integer=True), builder.map(as_float, node[0]))
+    keys = builder.map(partial(apply, "ordered", integer=True), builder.map(as_float, features))
     keys, sums = builder.contiguous(keys), Tensor.empty((keys.shape[0], 1), INT)
     limits = np.array([*(limit for tree in trees for limit in tree.limits), 0], np.int32)
     name, counts = f"tree{len(builder.steps)}", [len(tree.limits) for tree in trees]

@@ -41,14 +41,14 @@ def _nearest(node: Node) -> Tensor:
     queries, table, count = node.builder.contiguous(node[0]), node.constant(1), node.get("count")
     levels = max(1, (len(table) // _LEAF_ROWS).bit_length())
     order, axes, cuts = _tree(table, levels)
-    found, squares = Tensor.empty((queries.shape[0], count), INT), Buffer(count)
+    found, squares = Tensor.empty((queries.shape[0], count), INT), Buffer(count + 1)
     found.buffer.bounds = np.zeros(found.buffer.size), np.full(found.buffer.size, len(table) - 1)
     sizes = {"queries": queries.shape[0], "rows": len(table), "width": table.shape[1], "count": count}
     constants = {"table": table[order], "axes": axes, "cuts": cuts}
     reads = {"points": queries.buffer} | {name: Buffer.of(values) for name, values in constants.items()}
     body = render("nearest.c", **sizes, levels=levels)
     node.builder.routine(
-        Routine("Nearest", body, reads, {"places": found.buffer, "best": squares}, table.size)
+        Routine("Nearest", body, reads, {"places": found.buffer, "heap": squares}, table.size)
     )
     return replace(found, meant=order)
 

@@ -24,17 +24,14 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
     table = standardiser(train.rows)
     forest = IsolationForest(n_estimators=params["trees"], random_state=seed).fit(table)
     trees = [estimator.tree_ for estimator in forest.estimators_]
-    constant = standardiser.constant
 
     def export() -> bytes:
         graph = Graph(signals)
-        columns = graph.z_scores(standardiser)
-        z = graph.op("Transpose", columns)
-        both_signs = graph.op("Concat", z, graph.op("Neg", z), axis=1)
-        ensemble = graph.op("TreeEnsembleRegressor", both_signs, **_ensemble(trees, signals))
+        both_signs = graph.op("Concat", "rows", graph.op("Neg", "rows"), axis=1)
+        ensemble = graph.op("TreeEnsembleRegressor", both_signs, **_ensemble(trees, standardiser))
         path = graph.op("Reshape", ensemble, [-1])
-        if constant.any():
-            path = _shortened(graph, path, columns, constant)
+        if standardiser.constant.any():
+            path = _shortened(graph, path, standardiser)
         exponent = graph.op("Mul", path, np.float32(-np.log(2) / average_path(forest.max_samples_)))
         return graph.serialise(graph.op("Exp", exponent))
 
@@ -49,11 +46,11 @@ def average_path(rows: int) -> float:
     return float(2 * (np.log(rows - 1) + np.euler_gamma) - 2 * (rows - 1) / rows)
 
 
-def _ensemble(trees: Sequence[Any], signals: int) -> dict[str, Any]:
-    """The attributes of a TreeEnsembleRegressor from z-scores and their negatives to the mean path length.
+def _ensemble(trees: Sequence[Any], standardiser: Standardiser) -> dict[str, Any]:
+    """The attributes of a TreeEnsembleRegressor from rows and their negatives to the mean path length.
 
     ONNX Runtime is faster when most rows fail a node's test and all tests are alike. So where most rows
-    would pass `z <= t`, the node asks for the opposite, `-z <= -next(t)`, and swaps its children.
+    would pass `x <= t`, the node asks for the opposite, `-x <= -next(t)`, and swaps its children.
     """
     table: dict[str, list[Any]] = defaultdict(list)
 
@@ -61,9 +58,15 @@ def _ensemble(trees: Sequence[Any], signals: int) -> dict[str, Any]:
         for name, value in fields.items():
             table[f"{prefix}_{name}"].append(value)
 
-    for number, tree in enumerate(trees):
+    signals, features = len(standardiser.mean), np.concatenate([tree.feature for tree in trees]).clip(0)
+    raw = _in_raw_units(
+        np.concatenate([tree.threshold for tree in trees]),
+        Standardiser(*(each[features] for each in standardiser)),
+    )
+    thresholds = np.split(raw, np.cumsum([tree.node_count for tree in trees[:-1]], dtype=np.intp))
+    for number, (tree, threshold) in enumerate(zip(trees, thresholds, strict=True)):
         left, right, sizes = tree.children_left, tree.children_right, tree.n_node_samples
-        threshold, depths = _rounded_down(tree.threshold), tree.compute_node_depths() - 1
+        depths = tree.compute_node_depths() - 1
         swap = sizes[left] > sizes[right]
         splits = zip(
             np.where(swap, tree.feature + signals, tree.feature).tolist(),
@@ -83,19 +86,29 @@ def _ensemble(trees: Sequence[Any], signals: int) -> dict[str, Any]:
     return {"domain": ML_DOMAIN, "n_targets": 1, "aggregate_function": "AVERAGE", **table}
 
 
-def _rounded_down(thresholds: NDArray[np.float64]) -> Rows:
-    """float32 thresholds that split float32 values exactly as the float64 ones do."""
-    nearest = thresholds.astype(np.float32)
-    return np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)
+def _in_raw_units(thresholds: NDArray[np.float64], standardiser: Standardiser) -> Rows:
+    """The largest float32 whose z-score is at most each threshold, by bisection over all of them in order."""
+
+    def value(rank: NDArray[np.int64]) -> Rows:
+        return np.copysign(np.abs(rank).astype(np.int32).view(np.float32), np.float32(rank))
+
+    last = int(np.finfo(np.float32).max.view(np.int32))
+    rank = np.full(len(thresholds), -last)
+    for step in 2 ** np.arange(31, -1, -1):
+        ahead = np.minimum(rank + step, last - 1)
+        rank = np.where(standardiser(value(ahead)) <= thresholds, ahead, rank)
+    return value(rank)
 
 
-def _shortened(graph: Graph, path: str, columns: str, constant: NDArray[np.bool_]) -> str:
+def _shortened(graph: Graph, path: str, standardiser: Standardiser) -> str:
     """The expected path of a row in which signals have moved that were constant in training.
 
     No tree splits on those. Had the row been in a tree's sample, each split would have picked one of them
     with a probability p, and isolated it at once: a path of h splits becomes (1 - (1 - p)^h) / p.
     """
-    moved = graph.op("Sign", graph.op("Abs", graph.op("Gather", columns, np.flatnonzero(constant))))
+    constant = standardiser.constant
+    values = graph.op("Gather", graph.columns(), np.flatnonzero(constant))
+    moved = graph.op("Sign", graph.op("Abs", graph.op("Sub", values, standardiser.mean[constant, None])))
     count = graph.column_sums(moved, constant.sum())
     choices = graph.op("Add", count, np.float32(max(1, (~constant).sum())))
     p, one = graph.op("Div", count, choices), graph.constant(np.float32(1))

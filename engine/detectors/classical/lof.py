@@ -16,8 +16,8 @@ SHORTEST_REACH = 0.01
 # Distances by matrix product are rounded, so they only shortlist: this many rows beyond the neighbours.
 _SPARE = 10
 _TIE = 1e-5
-_FARTHEST = 10
-"""In standard deviations outside the references. Further out, all of them would tie in float32."""
+_FARTHEST = 100
+"""In standard deviations. A row further out takes the neighbours it has here, before all tie in float32."""
 _GROUP = 8  # A power of two.
 
 
@@ -35,14 +35,17 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
     def export() -> bytes:
         graph, count = Graph(signals), min(k + _SPARE, rows)
         z, table = graph.op("Transpose", graph.z_scores(standardiser)), graph.constant(reference)
-        low, high = reference.min(axis=0) - _FARTHEST, reference.max(axis=0) + _FARTHEST
-        near = graph.op("Min", graph.op("Max", z, low), high)
+        farthest = np.float32(np.linalg.norm(reference, axis=1).max() + _FARTHEST)
+        length = graph.op("Max", graph.op("ReduceL2", z, [1]), farthest)
+        near, beyond = (
+            graph.op("Div", z, graph.op("Div", length, farthest)),
+            graph.op("Sub", length, farthest),
+        )
         search = partial(_shortlist, reference=reference, count=count)
         shortlist = graph.function("Nearest", search, near, table, count=count)
         offsets = graph.op("Sub", graph.op("Gather", table, shortlist), graph.op("Unsqueeze", near, [1]))
         squares = graph.op("ReduceSumSquare", offsets, [2], keepdims=0)
         weights = _membership(graph, squares, count - k + 1)
-        beyond = graph.op("ReduceL2", graph.op("Sub", z, near), [1])
         reach = graph.op("Add", graph.op("Sqrt", squares), beyond)
         reach = graph.op("Max", reach, graph.op("Gather", radius.astype(np.float32), shortlist))
         around = graph.op("Gather", density.astype(np.float32), shortlist)
@@ -55,7 +58,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
 
 
 def _membership(graph: Graph, squares: str, rank_from_end: int) -> str:
-    """Each row's weight in the neighbourhood. As in the paper, one that ties with the last neighbour is in it.
+    """Each row's weight in the neighbourhood. As in the paper, a tie with the last neighbour is in it.
 
     Signals with coarse steps tie all the time. The edge is a steep slope, so that rounding decides nothing.
     """

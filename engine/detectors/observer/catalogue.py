@@ -17,6 +17,7 @@ OBSERVER = Detector(
         Param("rate", 1e-2, "Adam's highest learning rate", minimum=1e-6, maximum=0.1),
         smooth(),
     ),
+    version=2,
     cost=6,
     default=True,
     serial=True,

@@ -12,7 +12,7 @@ from engine.data.model import Part, Rows
 from engine.detectors.graph import Graph, chunk_for
 from engine.detectors.model import Model, Skip
 from engine.detectors.neural.training import fitting
-from engine.detectors.observer.predictor import VIEWS, Predictor
+from engine.detectors.observer.predictor import NO_CAP, VIEWS, Predictor
 from engine.detectors.observer.tracker import LARGEST, Tap, Tracker
 from engine.detectors.scaler import Standardiser
 from engine.detectors.spec import Params
@@ -24,6 +24,7 @@ _FINEST = 1e-3
 _BLOCK_ROWS, _HIGHEST_BLOCKS, _SPARE_STEPS = 100, 3, 1
 _RANGE_MARGIN, _RANGE_STRETCHES = 0.1, 5
 _MOVED_CONSTANT, _MOVED_FLAG = 3.0, 0.3
+_HOLD_MARGIN, _SPARE_HOLDS = 1.5, 3
 
 
 def fit(train: Part, params: Params, seed: int, device: str) -> Model:
@@ -42,8 +43,9 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
             predictor, _view_weights(predictor, distances), *_range(train, tracker, resolution)
         )
     first[:, :-1] *= torch.from_numpy(tracker.reach)[predictor.members].flatten(1)[..., None]
+    holding = _hold_weights(train, standardiser, resolution, settle)
     return Model(
-        partial(_graph, tracker, predictor.members.numpy(), first.mT.numpy(), second.mT.numpy()),
+        partial(_graph, tracker, predictor.members.numpy(), first.mT.numpy(), second.mT.numpy(), holding),
         parameters=first.numel() + second.numel() + 2 * tracker.reach.size,
         chunk=chunk_for(predictor.members.numel() * len(Tap)),
         state=tracker.state,
@@ -96,6 +98,18 @@ def _range(train: Part, tracker: Tracker, resolution: Rows) -> tuple[Tensor, Ten
     return torch.tensor(np.column_stack([lows[0], highs[-1]])), torch.tensor(margin, dtype=torch.float32)
 
 
+def _hold_weights(train: Part, standardiser: Standardiser, resolution: Rows, settle: int) -> Rows:
+    """Per signal, 1 over the rows without a change that score 1. It is 0 for one that may rest for longer."""
+    longest = np.zeros(len(resolution))
+    for rows in train.segments:
+        moved = np.abs(np.diff(standardiser(rows), axis=0)) >= resolution / 2
+        longest = np.maximum(
+            longest, [np.diff(np.flatnonzero(own), prepend=-1, append=len(own)).max() - 1 for own in moved.T]
+        )
+    limit = _HOLD_MARGIN * longest + _SPARE_HOLDS
+    return np.where(limit < settle, 1 / limit, 0).astype(np.float32)
+
+
 def _layers(predictor: Predictor, weights: Tensor, bounds: Tensor, margin: Tensor) -> tuple[Tensor, Tensor]:
     """Everything as two layers with a ReLU between, from the inputs and a 1 to residuals and spreads.
 
@@ -124,10 +138,10 @@ def _layers(predictor: Predictor, weights: Tensor, bounds: Tensor, margin: Tenso
     return first, second.flatten(2)
 
 
-def _graph(tracker: Tracker, members: NDArray[np.int64], first: Rows, second: Rows) -> bytes:
+def _graph(tracker: Tracker, members: NDArray[np.int64], first: Rows, second: Rows, holding: Rows) -> bytes:
     signals, units, _ = first.shape
     graph = Graph(signals)
-    features, after = tracker.add_to(graph)
+    features, holds, after = tracker.add_to(graph)
     # The 1 comes as the taps of one more signal.
     members = np.column_stack([members, np.full(signals, signals)])
     first = np.pad(first, ((0, 0), (0, 0), (0, len(Tap) - 1))).reshape(signals, units, -1, len(Tap))
@@ -141,6 +155,11 @@ def _graph(tracker: Tracker, members: NDArray[np.int64], first: Rows, second: Ro
         hidden = graph.op("Relu", graph.op("MatMul", first.reshape(signals, units, -1), inputs))
     outputs = graph.op("MatMul", np.ascontiguousarray(second), hidden)
     residuals, spreads = graph.op_with_outputs(2, "Split", outputs, axis=1, num_outputs=2)
-    terms = graph.op("ReduceL1", graph.op("Div", residuals, spreads), [1], keepdims=0)
+    most = np.array([*([view.most] for view in VIEWS), [NO_CAP]], np.float32)
+    ratios = graph.op("Min", graph.op("Abs", graph.op("Div", residuals, spreads)), most)
+    terms = graph.op("ReduceSum", ratios, [1], keepdims=0)
+    if holding.any():
+        counted = graph.op("Min", holds, np.float32(_SETTLING_MEMORIES * tracker.memory))
+        terms = graph.op("Max", terms, graph.op("Transpose", graph.op("Mul", counted, holding)))
     scores = graph.op("ReduceMax", terms, [0], keepdims=0)
     return graph.serialise(scores, graph.op("Transpose", terms), (after, tracker.state.shape))

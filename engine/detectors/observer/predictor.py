@@ -15,25 +15,28 @@ _LEAST_RIDGE, _RIDGE_ROWS = 1e-3, 300
 _MOST_ROWS_FOR_SUMS = 30_000
 _LEAST_SPREAD, _LEAST_TICKS = 0.3, 0.3
 _ROWS_A_STEP = 25
+NO_CAP = 1e37
 
 
 class View(NamedTuple):
     """A residual is what stays unexplained of a `target`, by the partners and by the signal's own `past`.
 
     Each is a combination of the signal's distances from its taps. In the past, the newest value cancels.
+    One that lingers after a fault has ended adds at `most` so much to the score.
     """
 
     target: Tensor
     past: tuple[Tensor, ...]
     weight: float
+    most: float = NO_CAP
 
 
 _LEVEL, _FROM_LAST, _FROM_QUICK, _FROM_SLOW = torch.eye(_TAPS, dtype=torch.float64)
 VIEWS = (
     View(_FROM_LAST, tuple(each - _FROM_LAST for each in (_LEVEL, _FROM_QUICK, _FROM_SLOW)), 0.7),
-    View(_FROM_SLOW, (_LEVEL - _FROM_SLOW,), 0.7),
+    View(_FROM_SLOW, (_LEVEL - _FROM_SLOW,), 0.7, 1),
     View(_LEVEL, (), 1),
-    View(_LEVEL - _FROM_SLOW, (), 1),
+    View(_LEVEL - _FROM_SLOW, (), 1, 1),
 )
 """The last step, the recent move, the value, and the running mean, in which a brief mismatch is lost."""
 

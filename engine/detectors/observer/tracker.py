@@ -32,12 +32,14 @@ class Tracker:
     """Its features are each signal's distance from each tap, in units of the tap's `reach` `[signals, taps]`.
 
     A tap moves as if no value were beyond its reach. So a fault hardly drags the running means along: it
-    stays in view, and leaves little behind. The reaches are in z-scores.
+    stays in view, and leaves little behind. The reaches and the signals' `resolution` are in z-scores.
+    It also counts the rows for which each signal has held its value.
     """
 
     standardiser: Standardiser
     memory: int
     reach: Rows
+    resolution: Rows
 
     @classmethod
     def of(cls, train: Part, standardiser: Standardiser, resolution: Rows, memory: int) -> "Tracker":
@@ -45,19 +47,19 @@ class Tracker:
         widest = np.finfo(np.float32).max / 2 / standardiser.scale.astype(np.float64)
         reach = np.ones((len(size), len(Tap)), dtype=np.float32)
         reach[:, Tap.LAST :] = np.minimum(_ANY_STEP * size, widest)[:, None]
-        free = cls(standardiser, memory, reach.copy()).distances(train.sampled(_MOST_VALUES))
+        free = cls(standardiser, memory, reach.copy(), resolution).distances(train.sampled(_MOST_VALUES))
         usual = np.quantile(np.abs(free[..., Tap.QUICK :]), _USUAL, axis=0) + resolution[:, None]
         reach[:, Tap.QUICK :] = np.minimum(usual, reach[:, Tap.QUICK :])
-        return cls(standardiser, memory, reach)
+        return cls(standardiser, memory, reach, resolution)
 
     @property
     def state(self) -> Rows:
-        """The taps, which a segment's first row sets. After the signals' come features that are always 1."""
+        """The taps, which a segment's first row sets; those of features that are always 1; and the holds."""
         taps = np.where(np.arange(len(Tap)) == Tap.MEAN, 0, np.full(self.reach.shape, _UNSET))
-        return np.append(taps, np.full(len(Tap), -1)).astype(np.float32)
+        return np.concatenate([taps.ravel(), np.full(len(Tap), -1), np.zeros(len(taps))], dtype=np.float32)
 
-    def add_to(self, graph: Graph) -> tuple[str, str]:
-        """The features `[n, (signals + 1) × taps]`, and the next state."""
+    def add_to(self, graph: Graph) -> tuple[str, str, str]:
+        """The features `[n, (signals + 1) × taps]`, the holds `[n, signals]`, and the next state."""
 
         def padded(values: ArrayLike, last: float = 0) -> Rows:
             return np.append(np.broadcast_to(values, self.reach.shape), [last] * len(Tap)).astype(np.float32)
@@ -68,15 +70,20 @@ class Tracker:
         values = graph.op("Div", centred, padded(scale * self.reach, np.inf))
         values = graph.op("Clip", values, np.float32(-LARGEST), np.float32(LARGEST))
         first = graph.op("Gather", values, np.int64(0))
-        taps = graph.op("Where", graph.op("Equal", "state", _UNSET), first, "state")
-        body = _step(padded([0, 1, 4 / self.memory, 1 / self.memory]))
-        after, features = graph.op_with_outputs(2, "Scan", taps, values, body=body, num_scan_inputs=1)
-        return features, after
+        taps, held = graph.op_with_outputs(2, "Split", "state", [len(signal), len(mean)])
+        taps = graph.op("Where", graph.op("Equal", taps, _UNSET), first, taps)
+        body = _step(
+            padded([0, 1, 4 / self.memory, 1 / self.memory]), self.resolution / 2 / self.reach[:, Tap.LAST]
+        )
+        *after, features, holds = graph.op_with_outputs(
+            4, "Scan", taps, held, values, body=body, num_scan_inputs=1
+        )
+        return features, holds, graph.op("Concat", *after, axis=0)
 
     def distances(self, part: Part) -> Rows:
         """`[rows, signals, taps]`, in z-scores."""
         graph = Graph(len(self.reach))
-        features, after = self.add_to(graph)
+        features, _, after = self.add_to(graph)
         model = OnnxModel(
             graph.serialise(graph.op("Reshape", features, [-1]), state=(after, self.state.shape))
         )
@@ -90,19 +97,26 @@ class Tracker:
         return found
 
 
-def _step(gains: Rows) -> GraphProto:
+def _step(gains: Rows, least_steps: Rows) -> GraphProto:
     nodes = [
         helper.make_node("Sub", ["value", "tap"], ["distance"]),
         helper.make_node("Clip", ["distance", "low", "high"], ["within"]),
         helper.make_node("Mul", ["within", "gain"], ["move"]),
         helper.make_node("Add", ["tap", "move"], ["moved"]),
+        helper.make_node("Gather", ["distance", "lasts"], ["step"]),
+        helper.make_node("Abs", ["step"], ["size"]),
+        helper.make_node("Less", ["size", "least"], ["still"]),
+        helper.make_node("Where", ["still", "held", "zero"], ["hold"]),
+        helper.make_node("Add", ["hold", "high"], ["next_held"]),
     ]
+    shapes = dict.fromkeys(("held", "next_held", "hold"), least_steps.shape)
     inputs, outputs = (
-        [helper.make_tensor_value_info(name, FLOAT, gains.shape) for name in names]
-        for names in (("tap", "value"), ("moved", "distance"))
+        [helper.make_tensor_value_info(name, FLOAT, shapes.get(name, gains.shape)) for name in names]
+        for names in (("tap", "held", "value"), ("moved", "next_held", "distance", "hold"))
     )
-    constants = {"low": -1, "high": 1, "gain": gains}
+    constants = {"low": -1, "zero": 0, "high": 1, "gain": gains, "least": least_steps}
     tensors = [
         numpy_helper.from_array(np.array(value, np.float32), name) for name, value in constants.items()
     ]
+    tensors.append(numpy_helper.from_array(len(Tap) * np.arange(len(least_steps)) + Tap.LAST, "lasts"))
     return helper.make_graph(nodes, "track", inputs, outputs, tensors)

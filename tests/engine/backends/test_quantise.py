@@ -90,7 +90,8 @@ def test_a_growing_spike_raises_the_score_far_beyond_the_calibrated_range(name):
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_quantised_layer_runs_as_an_integer_kernel_that_cannot_saturate(name, tmp_path):
     small = graphs(name)[2]
-    tensors = map(numpy_helper.to_array, onnx.load_from_string(small).graph.initializer)
+    stored = onnx.load_from_string(small).graph.initializer
+    tensors = [numpy_helper.to_array(tensor) for tensor in stored if "/weight/" in tensor.name]
     weights = [tensor.astype(int) for tensor in tensors if tensor.dtype == np.int8 and tensor.ndim > 1]
     assert 2 * 255 * max(np.abs(weight).max() for weight in weights) < 2**15
     options = onnxruntime.SessionOptions()

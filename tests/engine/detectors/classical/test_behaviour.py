@@ -113,7 +113,7 @@ def test_lof_keeps_no_more_rows_than_asked_and_the_seed_picks_them():
     train, few = Part(noise(3_000, 8)), {"references": 100}
     first, second = (fit_model("lof", train, seed=seed, overrides=few).export() for seed in (0, 1))
     assert first != second
-    assert len(first) < 2 * 100 * 8 * 4
+    assert len(first) < 3 * 100 * 8 * 4
 
 
 def test_iforest_shortens_the_path_by_the_chance_of_splitting_on_a_signal_that_was_constant():
