@@ -17,6 +17,7 @@ from store.records import (
     Fit,
     Records,
     Run,
+    Trial,
 )
 from store.sql import AMONG, Connection, Record, as_json, column, fetch
 
@@ -192,6 +193,11 @@ def firmware_costs(file: StoreFile, artifact_ids: Collection[str]) -> dict[tuple
         query = f"FROM firmware_costs WHERE artifact_id {AMONG}"
         costs = fetch(connection, FirmwareCost, query, as_json(list(artifact_ids)))
     return {(cost.artifact_id, cost.target): cost for cost in costs}
+
+
+def trials(file: StoreFile, search_id: str) -> list[Trial]:
+    with file.reading() as connection:
+        return fetch(connection, Trial, "FROM trials WHERE search_id = ? ORDER BY number", search_id)
 
 
 def audit(

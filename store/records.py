@@ -300,6 +300,59 @@ class Records:
         return {name for record in holders for name in record.blobs.values()}
 
 
+class TrialOutcome(StrEnum):
+    OK = "ok"
+    OVER_LIMIT = "over-limit"
+    HOPELESS = "hopeless"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One configuration as a search judged it, `elapsed_s` into the search.
+
+    `value` is in the search's metric. `glance` is the AUC-PR of a first look, by which hopeless ones are
+    stopped. `strain` is the largest share that it takes of any limit, and so above 1 if it breaks one.
+    """
+
+    search_id: str
+    dataset: str
+    number: int
+    detector: str
+    overrides: str
+    scale: float
+    runtime: str
+    outcome: TrialOutcome = TrialOutcome.FAILED
+    reason: str | None = None
+    value: float | None = None
+    auc_pr: float | None = None
+    glance: float | None = None
+    strain: float | None = None
+    cycles: float | None = None
+    seconds: float = 0.0
+    elapsed_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class Search:
+    """One that has ended. `finalists` are trials by number, its own choice first.
+
+    `basis` says in words what judged the trials, and `labelled` names the entities whose test labels did.
+    """
+
+    search_id: str
+    dataset: str
+    host: str
+    question: str
+    metric: str
+    basis: str
+    labelled: tuple[str, ...]
+    detectors: tuple[str, ...]
+    trials: int
+    seconds: float
+    finalists: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class AuditEvent:
     """`logged_at` is in UTC. Events about a dataset as a whole have no `run_id`."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from store.file import StoreFile
 from store.reader import Catalogue, read_catalogue
-from store.records import Status
+from store.records import Search, Status, Trial
 from store.sql import Connection, as_json, fetch, in_memory
 
 Columns = dict[str, NDArray[Any]]
@@ -19,7 +19,10 @@ _COPY = """
     SELECT runs.* EXCLUDE (entity_hash, params, changes, fit_id, evaluation_id, validation_id, cost_id),
     position
     FROM run_figures AS runs JOIN entities USING (dataset, entity_hash);
-    CREATE TABLE memory.firmware_costs AS FROM firmware_costs
+    CREATE TABLE memory.firmware_costs AS FROM firmware_costs;
+    CREATE TABLE memory.searches AS FROM searches;
+    CREATE TABLE memory.finalists AS FROM trials
+    SEMI JOIN (SELECT search_id, unnest(finalists) AS number FROM searches) USING (search_id, number)
 """
 _NUMBERED = f"""
     WITH chosen AS NOT MATERIALIZED (FROM runs WHERE dataset = $1 AND host = $2),
@@ -157,6 +160,14 @@ class Snapshot:
                 {listed}
             FROM shipped JOIN firmware_costs USING (artifact_id) WHERE target = $3 AND version = $4"""
         return self._columns(query, dataset, host, target, version)
+
+    def searches(self, dataset: str, host: str) -> list[tuple[Search, list[Trial]]]:
+        """The oldest first, each with its finalists."""
+        query = "FROM searches WHERE dataset = ? AND host = ? ORDER BY rowid"
+        searches = fetch(self._cursor(), Search, query, dataset, host)
+        found = fetch(self._cursor(), Trial, "FROM finalists WHERE dataset = ?", dataset) if searches else []
+        trials = {(trial.search_id, trial.number): trial for trial in found}
+        return [(each, [trials[each.search_id, number] for number in each.finalists]) for each in searches]
 
     def event_auc_pr(self, dataset: str, host: str) -> list[tuple[int, int, list[list[float] | None]]]:
         """(config, position, each seed's values per event). A seed that failed has none."""

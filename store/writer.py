@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from store.errors import StoreError
 from store.file import StoreFile
-from store.records import AuditEvent, DatasetRecord, EntityRecord, FirmwareCost, Records, Run
+from store.records import AuditEvent, DatasetRecord, EntityRecord, FirmwareCost, Records, Run, Search, Trial
 from store.sql import AMONG, as_json, column, insert
 
 _BLOBS = """
@@ -103,6 +103,26 @@ def put_firmware_costs(file: StoreFile, costs: Sequence[FirmwareCost], events: S
         insert(connection, "audit", events)
 
 
+def add_trial(file: StoreFile, trial: Trial, event: AuditEvent) -> None:
+    """The first stays, if two programs make the same search."""
+    with file.writing() as connection:
+        if not column(
+            connection,
+            "SELECT 1 FROM trials WHERE search_id = ? AND number = ?",
+            trial.search_id,
+            trial.number,
+        ):
+            insert(connection, "trials", [trial])
+            insert(connection, "audit", [event])
+
+
+def put_search(file: StoreFile, search: Search, event: AuditEvent) -> None:
+    with file.writing() as connection:
+        connection.execute("DELETE FROM searches WHERE search_id = ?", [search.search_id])
+        insert(connection, "searches", [search])
+        insert(connection, "audit", [event])
+
+
 def log(file: StoreFile, events: Sequence[AuditEvent]) -> None:
     with file.writing() as connection:
         insert(connection, "audit", events)
@@ -114,8 +134,8 @@ def forget(file: StoreFile, dataset: str) -> int:
         before = set(column(connection, _BLOBS))
         removed: int = column(connection, "DELETE FROM runs WHERE dataset = ?", dataset)[0]
         connection.execute("DELETE FROM datasets WHERE name = ?", [dataset])
-        connection.execute("DELETE FROM entities WHERE dataset = ?", [dataset])
-        connection.execute("DELETE FROM detector_versions WHERE dataset = ?", [dataset])
+        for table in ("entities", "detector_versions", "searches", "trials"):
+            connection.execute(f"DELETE FROM {table} WHERE dataset = ?", [dataset])
         connection.execute(_DROP_UNUSED)
         detail = f"{dataset}, with {removed} runs"
         insert(connection, "audit", [AuditEvent(dataset, None, "forgotten", detail)])

@@ -68,12 +68,12 @@ class ParetoView(View):
         question, axis = state.answer.question, found.axis
         self._found, self._figure = found, partial(charts.pareto, found, question, tier=tier or None)
         as_measured = bool(tier) or axis is Axis.SIZE
-        self.chart.border_subtitle = "◆ highlighted  ● front  ○ beaten · ←→ walk the front"
+        self.chart.border_subtitle = "◆ highlighted  ● front  ○ beaten  ★ searched · ←→ walk"
         self.table.border_title = f"{len(found.front):,} of {len(found.points):,} on the front"
         spreads = optionals(state.answer.matrix.spread(question.rank_by))
         columns: list[Column[Point]] = [
             Column("front", lambda p: p.on_front, lambda on: "●" if on else "○", left=True, optional=1),
-            Column("configuration", lambda p: p.config.short_label, left=True),
+            Column("configuration", lambda p: p.name, left=True),
             Column(
                 question.rank_by.label,
                 lambda p: p.quality,

@@ -106,7 +106,9 @@ class Detail(Horizontal):
             self._traced = None
             return
         state, row = self._shown
-        self.pages.border_subtitle = plain(f"{row.config.short_label} · ←→ page")
+        self.pages.border_subtitle = plain(
+            f"{state.answer.matrix.label_of(row.config, short=True)} · ←→ page"
+        )
         self._fill_page(state, row)
         self._trace()
 
@@ -142,7 +144,9 @@ class Detail(Horizontal):
         (_, config, entity), trace = found
         if found[0] == self._traced and self._shown:
             self._changes = trace.changes
-            self.chart.border_subtitle = plain(f"{config.short_label} on {entity} · ▲ faults")
+            self.chart.border_subtitle = plain(
+                f"{self._shown[0].answer.matrix.label_of(config, short=True)} on {entity} · ▲ faults"
+            )
             self.chart.show(trace.figure)
             if self._page == "Parameters":
                 self._fill_page(*self._shown)

@@ -55,7 +55,7 @@ def figures(state: AppState, rows: Sequence[Candidate]) -> Table[tuple[str, ...]
     lines = [
         (_LONG.get(column.title, column.title), *map(column.text, rows))
         for column in tables.candidate_columns(answer)
-        if column.title not in ("detector", "scale", "threads", "runtime", "spread", "reason")
+        if column.title not in ("detector", "scale", "threads", "runtime", "searched", "spread", "reason")
     ]
     kinds = [row.kind_auc_pr for row in rows]
     lines += [(f"AUC-PR, {kind}", *(text.quality(own.get(kind)) for own in kinds)) for kind in kinds[-1]]
@@ -63,7 +63,10 @@ def figures(state: AppState, rows: Sequence[Candidate]) -> Table[tuple[str, ...]
         for found in zip(*map(answer.entities, rows), strict=True):
             lines.append((f"AUC-PR on {found[0].entity}", *(text.quality(e.auc_pr, e.spread) for e in found)))
     columns: list[Column[tuple[str, ...]]] = [Column("figure", lambda line: line[0], left=True)]
-    columns += [Column(row.config.short_label, partial(_item, at)) for at, row in enumerate(rows, 1)]
+    columns += [
+        Column(state.answer.matrix.label_of(row.config, short=True), partial(_item, at))
+        for at, row in enumerate(rows, 1)
+    ]
     return Table("figures", columns, lines, key=lambda line: line[0], basis=state.basis())
 
 

@@ -10,6 +10,7 @@ from engine.ladder.cells import Config
 from engine.ladder.request import Request
 from engine.measure.alarm_log import AlarmLog
 from engine.measure.budget import AlarmSetting
+from engine.search.options import SearchOptions
 
 if TYPE_CHECKING:
     from engine.api.running import OnProgress
@@ -36,6 +37,14 @@ class RunMissing(Call, frozen=True):
 
     def make(self, study: "Study", progress: "OnProgress") -> None:
         study.run_missing(self.form, self.only, progress)
+
+
+class Search(Call, frozen=True):
+    form: dict[str, str]
+    options: SearchOptions
+
+    def make(self, study: "Study", progress: "OnProgress") -> None:
+        study.search_for(self.form, self.options, progress)
 
 
 class Inspect(Call, frozen=True):
@@ -67,4 +76,4 @@ class ListAlarms(Call, frozen=True):
         return study.alarms_of(self.runs, self.setting)
 
 
-AnyCall = Perform | RunMissing | Inspect | Export | ListAlarms
+AnyCall = Perform | RunMissing | Search | Inspect | Export | ListAlarms

@@ -42,6 +42,7 @@ class RunKeywords(CellKeywords, ReadKeywords, total=False):
 
 
 _KEYWORDS = {*RunKeywords.__annotations__, *OPTIONS, "db", "out", "run_missing", "entity", "limit", "prefix"}
+_KEYWORDS |= {"budget", "trials", "seed"}
 _KINDS: dict[type, tuple[type, str]] = {
     int: (Integral, "whole numbers"),
     float: (Real, "numbers"),

@@ -19,6 +19,7 @@ from engine.ladder.request import DEFAULT_TIMEOUT_S, Request
 from engine.runner import ingest
 from engine.runner.progress import Progress
 from engine.runner.session import Session, executor_for
+from engine.selection.question import Question
 from store import reader
 from store.errors import UserError
 from store.file import StoreFile
@@ -101,6 +102,13 @@ def request_of(data: Sequence[PathLike], keywords: RunKeywords) -> Request:
         scheduler=given.get("scheduler"),
         targets=listed("targets", given.get("targets"), str),
     )
+
+
+def for_question(request: Request, question: Question) -> Request:
+    """With the costs that an answer about a microcontroller needs."""
+    if not question.core:
+        return request
+    return replace(request, targets=(question.core.name,), most_flash=question.most_flash)
 
 
 def planned(file: StoreFile, request: Request) -> RunPlan:

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -20,6 +19,7 @@ from engine.measure.budget import AlarmSetting
 from engine.results.commands import command_for_cell, command_for_missing
 from engine.results.results import Results
 from engine.results.runs import describe_run
+from engine.search.options import SearchOptions
 from engine.selection import missing
 from engine.selection.candidate import Candidate
 from engine.selection.coverage import sweep
@@ -137,10 +137,31 @@ class Study:
                 f"The missing runs belong on {answer.question.host}, and this is another kind of host.",
                 f"Copy the store there and run `{command_for_missing(answer.question, str(self.file.path))}`",
             )
-        request, question = Request(cells=tuple(missing.cells(answer.matrix, lacking))), answer.question
-        if question.core:
-            request = replace(request, targets=(question.core.name,), most_flash=question.most_flash)
-        return self.perform(request, progress)
+        request = Request(cells=tuple(missing.cells(answer.matrix, lacking)))
+        return self.perform(running.for_question(request, answer.question), progress)
+
+    @naming_keywords
+    def search(
+        self, budget: float | str | None = None, trials: int | None = None, seed: int = 0,
+        detectors: Several[str] = None, scheduler: str | None = None, progress: "OnProgress | None" = None,
+        **question: object,
+    ) -> Answer:  # fmt: skip
+        """Looks for a question's best monitor, for a `budget` such as "5min". Finalists join the answer."""
+        most, (seed,) = next(iter(listed("trials", trials, int)), None), listed("seed", seed, int) or (0,)
+        time = None if budget is None else str(budget)
+        options = SearchOptions(time, most, seed, listed("detectors", detectors, str), scheduler)
+        return self.search_for(form_of(question), options, progress)
+
+    def search_for(
+        self, form: QuestionForm, options: SearchOptions, progress: "OnProgress | None" = None
+    ) -> Answer:
+        """The same as `search`, for a question and options that are already made up."""
+        from engine.api import searching
+
+        searching.search(
+            self.file, self.snapshot().answer(form), options, progress or (lambda progress: None)
+        )
+        return self.snapshot().answer(form)
 
     @naming_keywords
     def ladder(self, dataset: str | None = None, host: str | None = None) -> LadderView:

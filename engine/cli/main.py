@@ -20,6 +20,7 @@ COMMANDS = {
     "run": "evaluate detectors down the ladder",
     "inspect": "show what is read from a recording",
     "select": "recommend a detector for a target rate and a thread budget",
+    "search": "look beyond the ladder for the best monitor within the limits",
     "alarms": "every fault and every false alarm of the recommendation",
     "ladder": "quality and cost by detector and tier",
     "sweep": "coverage and achievable AUC-PR over the target rate",
@@ -28,7 +29,7 @@ COMMANDS = {
     "detectors": "the detectors and their parameters",
     "export": "write a run's monitor, with its model, manifest and test vectors, to a folder",
     "score": "scores and alarms for new recordings, from an exported folder",
-    "calibrate": "turn timings from a target board into an ECU profile",
+    "calibrate": "turn timings from a board into an ECU profile",
     "report": "a decision report as HTML, or the results as CSV or Parquet",
     "forget": "remove a dataset and its runs from the store",
 }

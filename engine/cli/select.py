@@ -34,11 +34,11 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(answer.as_json())
     else:
-        _print(answer, args.db)
+        print_answer(answer, args.db)
     return 0 if answer.accepted and not (made and made.failed) else 1
 
 
-def _print(answer: Answer, db: str) -> None:
+def print_answer(answer: Answer, db: str) -> None:
     say("\n".join([answer.question.describe(), "", *answer.answer]))
     if answer.missing:
         there = f"On {answer.question.host}, run `{command_for_missing(answer.question, db)}`"

@@ -44,7 +44,7 @@ class Program:
         self.signals: int = rows.type.tensor_type.shape.dim[1].dim_value
         self.rounds = any(node.op_type in _ROUNDING for node in model.graph.node)
         self.state = None if state is None else state.astype(FLOAT if state.dtype.kind == "f" else INT)
-        self.members: dict[str, tuple[str, int]] = {}
+        self.members: dict[str, tuple[np.dtype[Any], int]] = {}
         self.functions: list[str] = []
         self._tables: dict[tuple[str, bytes], tuple[str, Array]] = {}
         self._functions: dict[str, str] = {}
@@ -52,7 +52,7 @@ class Program:
         self.work = sum(_work(step) for steps in parts for step in steps)
         self._offsets, lengths = memory.place([*parts[0], *parts[1]])
         self.taking, self.scoring = (list(self._calls(steps)) for steps in parts)
-        self.members |= {_arena(dtype): (c_type(dtype), length) for dtype, length in lengths.items()}
+        self.members |= {_arena(dtype): (dtype, length) for dtype, length in lengths.items()}
 
     @property
     def tables(self) -> dict[str, Array]:
@@ -61,6 +61,10 @@ class Program:
     @property
     def weight_bytes(self) -> int:
         return sum(values.nbytes for values in self.tables.values())
+
+    @property
+    def member_bytes(self) -> int:
+        return sum(dtype.itemsize * length for dtype, length in self.members.values())
 
     def _steps(
         self, model: onnx.ModelProto, window: int, train: Callable[[], Part] | None
@@ -72,7 +76,7 @@ class Program:
         inputs, builder = {"rows": rows}, lowering.builder
         if self.state is not None:
             inputs["state"] = Tensor.empty(self.state.shape, self.state.dtype, name="memory", carried=True)
-            self.members["memory"] = c_type(self.state.dtype), self.state.size
+            self.members["memory"] = self.state.dtype, self.state.size
         names = [output.name for output in model.graph.output]
         outputs = dict(zip(names, map(tensor_of, lowering.graph(model.graph, inputs)), strict=True))
         builder.label = "Result"
@@ -130,7 +134,7 @@ class Program:
             start = self._tables.setdefault(key, (f"table_{len(self._tables)}", buffer.values))[0]
         elif buffer.name:
             start = f"s->{buffer.name}"
-            self.members[buffer.name] = c_type(buffer.dtype), buffer.size
+            self.members[buffer.name] = buffer.dtype, buffer.size
         else:
             start = f"s->{_arena(buffer.dtype)}" + (
                 f" + {offset}" if (offset := self._offsets[buffer]) else ""

@@ -33,6 +33,8 @@ class Param:
     The other constraints are repaired too: `multiple_of` names a parameter with the role `heads`;
     `below` and `at_most` name earlier parameters or the data's `rows` or `signals`.
     `one_signal` replaces the default on a recording with a single signal.
+    A search tries the `choices`, or any value within the `span`. Without either it tries a parameter with a
+    role from an eighth of its default to twice that, and leaves any other alone.
     """
 
     name: str
@@ -45,10 +47,14 @@ class Param:
     below: str | None = None
     at_most: str | None = None
     one_signal: int | None = None
+    span: tuple[float, float] | None = None
+    choices: tuple[int | float | bool, ...] = ()
 
 
 def smooth(default: int = 1) -> Param:
-    return Param("smooth", default, "trailing mean over this many scores; 1 is off", maximum=10_000)
+    return Param(
+        "smooth", default, "trailing mean over this many scores; 1 is off", maximum=10_000, span=(1, 32)
+    )
 
 
 @dataclass(frozen=True)

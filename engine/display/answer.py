@@ -79,6 +79,7 @@ class Answer(Selection):
         return {name: getattr(self, name) for name in plain} | {
             "question": self.question.as_json(),
             "recommendation": best and best.as_json() | {"runs": best.runs},
+            "search": self.search and self.search.as_json(),
             "configs": [candidate.as_json() for candidate in self.configs],
             "detectors": [coverage.as_json() for coverage in self.detectors],
         }

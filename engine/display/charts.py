@@ -68,7 +68,7 @@ def pareto(
         Scale.around(qualities),
         curves=[Curve([p.cost for p in front], [p.quality for p in front], "main")],
         marks=[
-            Mark(p.cost, p.quality, symbol, p.config.short_label, tone,
+            Mark(p.cost, p.quality, "★" if p.searched and p is not chosen else symbol, p.name, tone,
                  f"{p.config.label}: {text.quality(p.quality)}, {axis.show(p.cost)}")
             for group, symbol, tone in groups
             for p in group

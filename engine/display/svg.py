@@ -62,7 +62,7 @@ class _Page:
         paint = (
             f'r="3" fill="#fff" stroke="{ink}"'
             if hollow
-            else f'r="{6 if mark.symbol == "◆" else 4}" fill="{ink}"'
+            else f'r="{6 if mark.symbol in "◆★" else 4}" fill="{ink}"'
         )
         dot = f'<circle cx="{x}" cy="{y}" {paint}>{_title(mark.note or mark.name)}</circle>'
         place = None if hollow or not mark.name else self._place(x, y, _CHARACTER_WIDTH * len(mark.name))

@@ -20,7 +20,8 @@ from engine.selection.question import Metric, Mode, Question
 from store.records import AuditEvent, Change
 
 MARKS = (
-    "? marks a disturbed timing, ~ a figure projected or estimated for an ECU, and ! a threshold that does "
+    "# marks a search's trial, ? a disturbed timing, ~ a figure projected or estimated for an ECU, and ! a "
+    "threshold that does "
     "not "
     "carry over to the healthy test rows."
 )
@@ -169,7 +170,10 @@ def candidate_columns(selection: Selection) -> list[Column[Candidate]]:
         )
 
     columns: list[Column[Candidate]] = [
-        Column("detector", lambda c: c.config.name, left=True),
+        Column("detector", lambda c: matrix.name_of(c.config), left=True),
+        Column("searched", lambda c: " ".join(c.config.settings) if c.searched else "",
+               name="searched settings",
+               optional=EXPORT_ONLY),
         Column("scale", lambda c: c.scale, scale),
         Column("threads", lambda c: c.threads, optional=rank(1, question.threads > 1)),
         Column("runtime", lambda c: c.runtime, left=True, optional=EXPORT_ONLY),
@@ -262,7 +266,7 @@ def _of_kind(kind: str, row: tuple[str, dict[str, float]]) -> float | None:
 
 def best_of_each_detector(selection: Selection) -> dict[str, int]:
     best = {candidate.detector: candidate for candidate in reversed(selection.configs)}
-    return {each.config.label: each.index for each in selection.configs if best[each.detector] is each}
+    return {each.label: each.index for each in selection.configs if best[each.detector] is each}
 
 
 def coverages(matrix: ResultMatrix, question: Question, rows: Sequence[Coverage]) -> Table[Coverage]:

@@ -33,7 +33,7 @@ def headline(selection: Selection) -> str:
             quality = f"{text.percent(best.quality)} caught"
         origin = {LabelOrigin.INJECTED: " on injected faults", LabelOrigin.SYNTHETIC: " on synthetic data"}
         title = f"{TITLES[best.readiness]}. Best{' (projected)' * question.projected}"
-        return f"{title}: {best.config.label}. {quality}{origin.get(matrix.label_origin, '')}."
+        return f"{title}: {best.label}. {quality}{origin.get(matrix.label_origin, '')}."
     if selection.accepted:
         feasible = (
             f"{len(selection.accepted)} of {text.count(len(selection.configs), 'configuration')} feasible"
@@ -48,10 +48,7 @@ def headline(selection: Selection) -> str:
         return f"{feasible}, but no recommendation: {few} (at least {FEWEST_EVENTS} are needed)."
     yet = " yet" * any(each.verdict is Verdict.INCOMPLETE and each.noisy for each in selection.configs)
     if closest := selection.closest:
-        return (
-            f"Nothing is feasible{yet} at {question.target}. Closest: {closest.config.label}: "
-            f"{closest.reason}."
-        )
+        return f"Nothing is feasible{yet} at {question.target}. Closest: {closest.label}: {closest.reason}."
     budget = text.count(question.threads, "thread")
     return f"Nothing is feasible yet: no configuration within {budget} has a sound result on every entity."
 
@@ -67,10 +64,11 @@ def details(selection: Selection) -> list[str]:
     elif first := next(iter(selection.accepted), selection.closest):
         said, *more = _alarms(selection, first)
         lines += [
-            f"The {'first in the list' if first.accepted else 'closest'} is {first.config.label}. {said}",
+            f"The {'first in the list' if first.accepted else 'closest'} is {first.label}. {said}",
             *more,
         ]
         lines += _no_speed(selection.question)
+    lines += _search(selection)
     lines += conditions((entity.beyond_training for entity in matrix.entities), "test")
     if matrix.outdated:
         lines.append(
@@ -219,9 +217,49 @@ def _ready_rival(selection: Selection, best: Candidate) -> list[str]:
     ready = next((each for each in selection.accepted if each.readiness is Readiness.READY), None)
     if not ready or ready is best:
         return []
-    return [
-        f"The best that is ready is {ready.config.label}, which catches {text.percent(ready.caught_share)}."
-    ]
+    return [f"The best that is ready is {ready.label}, which catches {text.percent(ready.caught_share)}."]
+
+
+def _search(selection: Selection) -> list[str]:
+    if not (found := selection.search):
+        return []
+    search, choice, rung = found.search, found.choice, found.rung
+    settings = f" ({', '.join(choice.config.settings)})" * bool(choice.config.settings)
+    what = (
+        f"A search of {text.count(len(search.detectors), 'detector')} made "
+        f"{text.count(search.trials, 'trial')} in "
+        f"{text.roughly(search.seconds)}, judged by {Metric(search.metric).label} on {search.basis}. "
+        f"It chose {selection.matrix.label_of(choice.config, short=True)}{settings}."
+    )
+    others = len(selection.matrix.entities) - len(search.labelled)
+    where = f"On the other {others} entities" if search.labelled else "On the test part"
+    own = f"{where} that has {selection.question.rank_by.label} {text.quality(found.quality)}"
+    if not choice.accepted:
+        gain = f"That is rejected here: {choice.reason}."
+    elif not rung:
+        gain = (
+            f"{own}; the ladder has nothing feasible to compare it with." if found.quality is not None else ""
+        )
+    elif rung is choice:
+        gain = "That is the ladder's best: the search gained nothing."
+    else:
+        verdict = "whether that is more than noise cannot be tested on one entity by this metric"
+        if interval := found.interval:
+            size = "a real gain" if interval.real else "a real loss" if interval.high < 0 else "within noise"
+            verdict = f"{size} (95% interval {interval.low:+.3f} to {interval.high:+.3f})"
+        cycles = (
+            f", at {text.times(choice.cycles / rung.cycles)} its cycles"
+            if choice.cycles and rung.cycles
+            else ""
+        )
+        gain = (
+            f"{own}, against {text.quality(found.rung_quality)} for the ladder's best, "
+            f"{rung.label}{cycles}: {verdict}."
+        )
+    flattered = (
+        " The list's figures for searched monitors include the entities searched on, and flatter them."
+    )
+    return [f"{what} {gain}".strip() + flattered * bool(search.labelled)]
 
 
 def _no_speed(question: Question) -> list[str]:
@@ -276,7 +314,7 @@ def _headroom(selection: Selection, best: Candidate) -> str:
         line = f"Best on this host, and holds on an ECU up to {factor} slower"
     line += " (its timing was disturbed)" if best.noisy else ""
     if beyond := selection.beyond:
-        return f"{line}; beyond that {beyond.config.label} wins, up to {text.times(beyond.headroom)}."
+        return f"{line}; beyond that {beyond.label} wins, up to {text.times(beyond.headroom)}."
     return f"{line}; nothing measured holds much beyond that."
 
 
@@ -302,20 +340,16 @@ def _lead(best: Candidate, lead: Lead | None) -> list[str]:
     first = "Nothing feasible beats the zscore baseline. " if is_baseline else ""
     if not lead.as_good:
         return [
-            f"{first}Its lead over {lead.intervals[0].rival.config.label} is real "
-            f"({evidence(lead.intervals[0])})."
+            f"{first}Its lead over {lead.intervals[0].rival.label} is real ({evidence(lead.intervals[0])})."
         ]
     bargains = [found for found in lead.as_good if _is_a_bargain(found.rival, best)]
     cheapest = min(bargains, key=lambda found: _cost(found.rival), default=None)
     names_baseline = cheapest and cheapest.rival.detector == BASELINE
     if not cheapest:
-        noise = (
-            f"Its lead over {lead.as_good[0].rival.config.label} is within noise "
-            f"({evidence(lead.as_good[0])})"
-        )
+        noise = f"Its lead over {lead.as_good[0].rival.label} is within noise ({evidence(lead.as_good[0])})"
         line = f"{first}{noise}, but nothing as good is clearly cheaper with alarms that are no worse."
     else:
-        name = cheapest.rival.config.label + (", the zscore baseline" if names_baseline else "")
+        name = cheapest.rival.label + (", the zscore baseline" if names_baseline else "")
         speed = f"p99 {text.micros(cheapest.rival.latency_p99_us)} against {text.micros(best.latency_p99_us)}"
         if best.cycles:
             speed = f"about {text.rate(cheapest.rival.cycles)} cycles against {text.rate(best.cycles)}"

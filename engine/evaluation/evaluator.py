@@ -28,8 +28,8 @@ class Evaluator:
         self.model, self.blobs, self._artifact_id = model, blobs, model.artifact.artifact_id
         self.scoring = PartScorer(model.scorer(blobs), threads if model.backend.saved else 1)
 
-    def validation_judge(self, entity: EntityRecord) -> Judge | None:
-        traces = validation_traces(self.scoring, self.model, entity, self.blobs)
+    def validation_judge(self, entity: EntityRecord, fewest_faults: int = 0) -> Judge | None:
+        traces = validation_traces(self.scoring, self.model, entity, self.blobs, fewest_faults)
         return traces and judge_of(self.model, entity, *traces)
 
     def validate(self, entity: EntityRecord) -> Evaluation:

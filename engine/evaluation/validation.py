@@ -1,5 +1,6 @@
 """Scores an entity's validation part: as it is, and with faults, which are injected if it has none."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -21,7 +22,7 @@ _ANOTHER_SCALE = 10
 
 
 def validation_traces(
-    scoring: PartScorer, model: StoredModel, entity: EntityRecord, blobs: Blobs
+    scoring: PartScorer, model: StoredModel, entity: EntityRecord, blobs: Blobs, fewest_faults: int = 0
 ) -> tuple[Trace, Trace] | None:
     """With faults and without. None if the training part was too short to spare any rows."""
     if entity.validation_blob:
@@ -29,7 +30,7 @@ def validation_traces(
         trace = Trace(healthy.scores, healthy.part.starts, validation_events_of(entity))
         if trace.events:
             return trace, trace
-        copies, events = _injected(blobs, entity.validation_blob, False, entity.rate_hz)
+        copies, events = _injected(blobs, entity.validation_blob, False, entity.rate_hz, fewest_faults)
         return Trace(scoring.score_copies(healthy, copies).scores, copies.starts, events), trace
     train, history = load_part(blobs, entity.train_blob), model.fit.shape.history
     led_in, held = with_lead_in(train, history)
@@ -37,7 +38,7 @@ def validation_traces(
         return None
     healthy, (copies, events) = (
         scoring.score(led_in),
-        _injected(blobs, entity.train_blob, True, entity.rate_hz),
+        _injected(blobs, entity.train_blob, True, entity.rate_hz, fewest_faults),
     )
     count = len(copies.rows) // int(held.sum())
     tiled, all_held = Part.join(led_in.segments * count), np.tile(held, count)
@@ -71,9 +72,10 @@ def _take_from_second_fit(own: Scores, theirs: Scores, woken: NDArray[np.bool_])
 
 @lru_cache(maxsize=2)
 def _injected(
-    blobs: Blobs, name: str, held_out: bool, rate_hz: float | None
+    blobs: Blobs, name: str, held_out: bool, rate_hz: float | None, fewest: int
 ) -> tuple[Part, tuple[Event, ...]]:
     """The same faults for every model."""
     part = load_part(blobs, name)
     part = with_lead_in(part, 0)[0] if held_out else part
-    return inject(part, _SEED, Faults.suiting(part, rate_hz))
+    faults = Faults.suiting(part, rate_hz)
+    return inject(part, _SEED, replace(faults, count=max(faults.count, fewest)))

@@ -12,7 +12,7 @@ from engine.detectors.spec import Params, Runtime, of_member
 from engine.ladder.holdout import held_out_count
 from engine.ladder.scaling import baseline, scale_params
 from engine.ladder.tiers import CPU
-from store.records import Change, EntityRecord
+from store.records import Change, EntityRecord, Trial
 
 NO_OVERRIDES = "{}"
 _PROTOCOL_VERSION = 1
@@ -38,6 +38,10 @@ class Config:
         return cls(
             record.detector, record.overrides, record.scale, record.runtime, record.threads, record.device
         )
+
+    @classmethod
+    def of_trial(cls, trial: Trial) -> "Config":
+        return cls(trial.detector, trial.overrides, trial.scale, trial.runtime)
 
     @property
     def settings(self) -> list[str]:

@@ -1,6 +1,5 @@
 """Turns cells into jobs: drops what is done, shares fits, and puts the cheapest first."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,16 +7,16 @@ from functools import cache
 
 from engine import backends
 from engine.detectors import registry
-from engine.ladder.cells import EVALUATION_VERSION, Cell, Config, detector_version, holds_out
+from engine.ladder.cells import EVALUATION_VERSION, Cell
 from engine.ladder.estimate import nominal_s
 from engine.ladder.jobs import Job, Task
-from engine.ladder.scaling import final_params
-from engine.ladder.tiers import Tier
+from engine.ladder.recipes import recipe_of, sources_of
+from engine.ladder.tiers import SCALE
 from engine.measure.host import Host
-from store import keys, reader
+from store import reader
 from store.file import StoreFile
 from store.reader import Catalogue, RunState
-from store.records import Change, EntityRecord, Fit, Run, Status
+from store.records import Fit, Run, Status
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ def plan(
         entity = entities[cell.dataset, cell.entity]
         buffer, changes = catalogue.datasets[cell.dataset].buffer, cell.config.changes_on(entity)
         task = Task(key, cell, entity, buffer, changes, stored, retime)
-        by_recipe[_recipe(cell.config, cell.seed, entity, changes)].append(task)
+        by_recipe[recipe_of(cell.config, cell.seed, entity, changes)].append(task)
 
     own_fits = {task.stored.fit_id or "" for tasks in by_recipe.values() for task in tasks if task.stored}
     fits = [
@@ -121,22 +120,11 @@ def _can_run(cell: Cell) -> bool:
     return registry.is_installed(cell.config.detector) and cell.config.runtime in backends.every()
 
 
-def _recipe(config: Config, seed: int, entity: EntityRecord, changes: list[Change]) -> str:
-    # A model that is fitted anew wherever it is loaded comes out the same only under the same cap.
-    device = config.device if backends.find(config.runtime).saved else f"{config.device} {config.threads}"
-    version = detector_version(config.detector)
-    if registry.find(config.detector).members:
-        version += f" scaled on {entity.validation_blob}"
-    return keys.recipe(entity, config.detector, version, json.dumps(final_params(changes)), seed, device)
-
-
 def _sources(task: Task) -> dict[str, str]:
-    """A member that has learnt from the held-out rows would spoil the threshold that is set on them."""
     cell, entity = task.cell, task.entity
     return {
-        config.detector: _recipe(config, cell.seed, entity, config.changes_on(entity))
-        for config in cell.config.made_from
-        if holds_out(config.detector, entity) == holds_out(cell.config.detector, entity)
+        config.detector: recipe_of(config, cell.seed, entity, config.changes_on(entity))
+        for config in sources_of(cell.config, entity)
     }
 
 
@@ -145,12 +133,12 @@ def _share(recipe: str, host: Host, tasks: list[Task], stored: list[Fit], by_id:
     by_cap = {fit.threads: fit for fit in reversed(stored)}
     groups: dict[int | str, list[Task]] = defaultdict(list)
     caps = set(by_cap)
-    for task in sorted(tasks, key=lambda task: task.cell.tier == Tier.CUSTOM):
+    for task in sorted(tasks, key=lambda task: task.cell.tier not in SCALE):
         if task.stored and task.stored.fit_id in by_id:
             groups[task.stored.fit_id].append(task)
             continue
         cap = task.cell.config.fit_threads
-        caps.add(cap := max(caps, default=cap) if task.cell.tier == Tier.CUSTOM else cap)
+        caps.add(cap := max(caps, default=cap) if task.cell.tier not in SCALE else cap)
         groups[by_cap[cap].fit_id if cap in by_cap else cap].append(task)
     return [
         Job(recipe, host, tuple(group), by_id.get(str(key)), sources=_sources(group[0]))

@@ -10,6 +10,7 @@ class Tier(StrEnum):
     CPU_LT = "cpu-lt"
     CPU_1T = "cpu-1t"
     CUSTOM = "custom"
+    SEARCHED = "searched"
 
 
 CPU = "cpu"

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.measure.alarms import Judge, counted
+from engine.measure.budget import AlarmSetting
 from engine.measure.evidence import Z_90, most_expected
 from engine.runtime.debounce import Debounce
 from store.records import Alarms
@@ -21,6 +22,12 @@ _MOST_ABOVE = 0.1
 _Z_OF_A_GAIN = 2.0
 _MARGIN = 1e-3
 """A threshold keeps clear of the scores that it is taken from, or rounding would decide their alarms."""
+
+
+def for_setting(validation: Judge, setting: AlarmSetting, rows_per_unit: float) -> Alarms | None:
+    if setting.rate is None:
+        return setting.point_on(curve(validation), rows_per_unit)
+    return for_rate(validation, setting.rate)
 
 
 def for_rate(validation: Judge, rate: float) -> Alarms | None:

@@ -13,7 +13,7 @@ from engine.detectors import registry
 from engine.ladder.cells import NO_OVERRIDES, Config
 from engine.ladder.holdout import held_out_count
 from engine.ladder.scaling import final_params
-from engine.ladder.tiers import CPU, LADDER_SCALES
+from engine.ladder.tiers import CPU, LADDER_SCALES, Tier
 from engine.measure.budget import AlarmSetting
 from engine.selection.alarms import units_of
 from engine.selection.matrix import FEW_ENTITIES, FirmwareCosts, Floats, ResultMatrix, Variant
@@ -40,8 +40,11 @@ def load_matrix(snapshot: Snapshot, dataset: str, host: str, cores: int) -> Resu
             if (chance := entities[position].anomaly_rate) is not None:
                 at_chance = [chance] * entities[position].n_events
                 precision[position][config] = np.mean([values or at_chance for values in seeds], axis=0)
-    outdated = [Config.of(record) for record in snapshot.outdated(dataset, host)]
-    expected, sizes = _expected([*configs, *outdated]), _largest(entities)
+    outdated = snapshot.outdated(dataset, host)
+    expected = _expected(
+        Config.of(record) for record in (*records, *outdated) if record.tier != Tier.SEARCHED
+    )
+    sizes = _largest(entities)
     named = {(each.detector, each.overrides, each.scale) for each in configs}
     named |= {(detector, overrides, scale) for detector, overrides, _ in expected for scale in LADDER_SCALES}
     return ResultMatrix(
@@ -59,9 +62,10 @@ def load_matrix(snapshot: Snapshot, dataset: str, host: str, cores: int) -> Resu
         event_auc_pr=precision,
         event_lengths=lengths,
         expected=expected,
-        runnable=frozenset(expected),
+        runnable=frozenset(_expected(configs)),
         models={name: _model(*name, sizes) for name in named},
-        outdated=sorted({config.detector for config in outdated}),
+        outdated=sorted({config.detector for config in outdated if config.tier != Tier.SEARCHED}),
+        searches=snapshot.searches(dataset, host),
     )
 
 

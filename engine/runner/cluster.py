@@ -10,17 +10,19 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
+
+import msgspec
 
 from engine.ladder.cells import detector_version
 from engine.ladder.jobs import Job
 from engine.measure.host import Host
 from engine.runner.local import LocalExecutor, Refresh
 from engine.runner.outcome import Outcome, Parts, outcome
-from engine.runner.steps import Stopped
+from engine.runner.steps import Reply, Stopped, TrialStep
 from store.blobs import Blobs
 from store.errors import UserError
 from store.records import Status
@@ -58,18 +60,31 @@ def _run_job(
     job: Job, version: str, files: list[bytes], timeout_s: float
 ) -> tuple[list[Outcome], list[bytes]]:
     """The job's outcomes, and the files that they name and that were not sent."""
-    if detector_version(job.lead.config.detector) != version:
+    with _occupied(job.lead.config.detector, version) as blobs:
+        sent = set(map(blobs.put, files))
+        events = _REMOTE.executor.execute([job], blobs, timeout_s, list)
+        outcomes = [event for event in events if isinstance(event, Outcome)]
+        made = {name for each in outcomes for name in each.records.blobs} - sent
+        return outcomes, [blobs.get(name) for name in made]
+
+
+def _run_trial(step: TrialStep, version: str, files: list[bytes], timeout_s: float) -> Reply:
+    with _occupied(step.trial.detector, version) as blobs:
+        for content in files:
+            blobs.put(content)
+        return _REMOTE.executor.attempt(msgspec.structs.replace(step, folder=str(blobs.folder)), timeout_s)
+
+
+@contextmanager
+def _occupied(detector: str, version: str) -> Iterator[Blobs]:
+    """The worker, and a folder on it."""
+    if detector_version(detector) != version:
         raise UserError("A worker has another version of ecolad.", "Install the same one on every host.")
     with _REMOTE.busy, tempfile.TemporaryDirectory() as folder:
         if _REMOTE.idle_timer:
             _REMOTE.idle_timer.cancel()
         try:
-            blobs = Blobs(Path(folder))
-            sent = set(map(blobs.put, files))
-            events = _REMOTE.executor.execute([job], blobs, timeout_s, list)
-            outcomes = [event for event in events if isinstance(event, Outcome)]
-            made = {name for each in outcomes for name in each.records.blobs} - sent
-            return outcomes, [blobs.get(name) for name in made]
+            yield Blobs(Path(folder))
         finally:
             _REMOTE.idle_timer = threading.Timer(_IDLE_S, _close_if_idle)
             _REMOTE.idle_timer.daemon = True
@@ -89,6 +104,7 @@ class ClusterExecutor:
         for name in ("distributed", "distributed.client"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         self._address, self._kinds = address, dict[str, Host]()
+        self._trials, self._choosing = Counter[str](), threading.Lock()
         try:
             self._client: Any = distributed.Client(address or "?", timeout=_CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
@@ -124,6 +140,32 @@ class ClusterExecutor:
     ) -> Iterator[Outcome | str]:
         with self._while_connected():
             yield from self._execute(jobs, blobs, timeout_s, refresh)
+
+    @cached_property
+    def count(self) -> int:
+        """A worker takes one trial at a time."""
+        return len(self._live_workers())
+
+    def perform(self, step: TrialStep, timeout_s: float) -> Reply:
+        from distributed import KilledWorker
+
+        files = list(map(Blobs(Path(step.folder)).get, step.files))
+        call = partial(_run_trial, step, detector_version(step.trial.detector), files, timeout_s)
+        with self._while_connected():
+            with self._choosing:
+                worker = min(self._live_workers(), key=self._trials.__getitem__)
+                self._trials[worker] += 1
+            try:
+                future = self._client.submit(
+                    call, key=f"ecolad-{uuid4().hex}", workers=[worker], allow_other_workers=True
+                )
+                reply: Reply = future.result()
+            except KilledWorker:
+                reply = Stopped(Status.FAILED, "its Dask worker was lost")
+            finally:
+                with self._choosing:
+                    self._trials[worker] -= 1
+        return reply
 
     @contextmanager
     def _while_connected(self) -> Iterator[None]:

@@ -17,7 +17,7 @@ from engine.runner import child
 from engine.runner.outcome import Outcome
 from engine.runner.pipeline import Pipeline
 from engine.runner.pool import Pool
-from engine.runner.steps import BuildStep, EvaluateStep, FitStep, Reply, TimeStep
+from engine.runner.steps import BuildStep, EvaluateStep, FitStep, Reply, TimeStep, TrialStep
 from store.blobs import Blobs
 
 Refresh = Callable[[Sequence[Job]], list[Job]]
@@ -73,6 +73,10 @@ class LocalExecutor:
                     if timing:
                         yield f"timing {tasks[0].cell.config.label}"
                     yield each.finish(tasks, self._time(timing, timeout_s) if timing else None)
+
+    def attempt(self, step: TrialStep, timeout_s: float) -> Reply:
+        with cores.for_fitting([1]):
+            return self._pool.perform([step], timeout_s)[0]
 
     def _fit(self, batch: list[tuple[Pipeline, FitStep]], timeout_s: float) -> None:
         with cores.for_fitting([step.threads for _, step in batch]) as cpus:

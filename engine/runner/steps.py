@@ -6,8 +6,9 @@ from msgspec import Struct
 
 from engine.evaluation.stored_model import StoredModel
 from engine.ladder.jobs import Task
+from engine.measure.budget import AlarmSetting
 from engine.runtime.timing import Timing
-from store.records import Alarms, Artifact, EntityRecord, Evaluation, FirmwareCost, Fit, Status
+from store.records import Alarms, Artifact, EntityRecord, Evaluation, FirmwareCost, Fit, Status, Trial
 
 
 class _Step(Struct, frozen=True, tag=True):
@@ -64,7 +65,44 @@ class CountStep(_Step, frozen=True):
     most_flash: float | None
 
 
-Step = FitStep | BuildStep | EvaluateStep | TimeStep | CountStep
+class Limits(Struct, frozen=True):
+    """What a trial may take; None is no limit. Times are this host's, and hold for one thread."""
+
+    delay: float | None = None
+    memory_bytes: float | None = None
+    latency_us: float | None = None
+    wps: float | None = None
+    target: str | None = None
+    flash_bytes: float | None = None
+    cycles: float | None = None
+    cycles_per_instruction: float | None = None
+
+
+class TrialStep(_Step, frozen=True):
+    """Judges the `trial` on the entities' validation parts, or if `by_labels` on their test parts.
+
+    `folder` is the search's own. It has those parts and no other, and the `fits` that the store has, by
+    recipe. A trial whose first look gives less than the `bar` is stopped.
+    """
+
+    phase = "trying"
+    trial: Trial
+    seed: int
+    entities: list[EntityRecord]
+    by_labels: bool
+    metric: str
+    setting: AlarmSetting
+    limits: Limits
+    bar: float
+    fits: dict[str, Fit]
+
+    @property
+    def files(self) -> set[str]:
+        rows = {name for entity in self.entities for name in entity.blobs}
+        return rows | {name for fit in self.fits.values() for name in fit.blobs.values()}
+
+
+Step = FitStep | BuildStep | EvaluateStep | TimeStep | CountStep | TrialStep
 
 
 class _Reply(Struct, frozen=True, tag=True):
@@ -118,4 +156,8 @@ class Counted(_Reply, frozen=True):
     cost: FirmwareCost
 
 
-Reply = Fitted | Built | Evaluated | Timed | Counted | Stopped
+class Tried(_Reply, frozen=True):
+    trial: Trial
+
+
+Reply = Fitted | Built | Evaluated | Timed | Counted | Tried | Stopped

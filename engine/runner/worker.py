@@ -23,6 +23,8 @@ from engine.runner.steps import (
     Step,
     Stopped,
     TimeStep,
+    TrialStep,
+    Tried,
 )
 from engine.runner.stopping import stopped_by
 from store.errors import StoreError
@@ -44,6 +46,11 @@ def perform(step: Step) -> Reply | Aborted:
                     return measuring.measure(step)
                 case CountStep():
                     return measuring.count(step)
+                case TrialStep():
+                    # It loads onnx and the emulator, which a worker that only times has no use for.
+                    from engine.runner.trying import attempt
+
+                    return Tried(attempt(step))
         except Exception as error:
             return stopped_by(error)
     except StoreError as error:

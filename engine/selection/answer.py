@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from engine.selection.candidate import Candidate, Verdict
 from engine.selection.capacity import Capacity, capacity
 from engine.selection.coverage import Coverage, coverages
+from engine.selection.gain import Gain, gain
 from engine.selection.lead import Lead, lead
 from engine.selection.matrix import ResultMatrix, optional
 from engine.selection.missing import MissingRuns, missing_runs
@@ -46,6 +47,7 @@ class Selection:
     closest: Candidate | None
     detectors: list[Coverage]
     missing_runs: list[MissingRuns]
+    search: Gain | None
 
     @property
     def accepted(self) -> list[Candidate]:
@@ -101,6 +103,7 @@ def select(matrix: ResultMatrix, question: Question) -> Selection:
         closest=None if accepted else min(judged, default=None, key=_distance),
         detectors=sorted(at_tau, key=lambda found: -(found.achievable_auc_pr or 0)),
         missing_runs=missing_runs(matrix, question),
+        search=gain(matrix, configs, feasible, question.rank_by),
     )
 
 

@@ -73,6 +73,14 @@ class Candidate:
         return self.config.detector
 
     @property
+    def label(self) -> str:
+        return self.matrix.label_of(self.config)
+
+    @property
+    def searched(self) -> bool:
+        return self.config in self.matrix.searched
+
+    @property
     def overrides(self) -> dict[str, Any]:
         return dict(json.loads(self.config.overrides))
 
@@ -152,5 +160,6 @@ class Candidate:
             if name not in ("matrix", "index", "config", "alarms", "alarm_setting")
         ]
         return {
-            name: getattr(self, name) for name in (*_OF_CONFIG, "overrides", *own, *_OF_ALARMS, "kind_auc_pr")
+            name: getattr(self, name)
+            for name in (*_OF_CONFIG, "overrides", "searched", *own, *_OF_ALARMS, "kind_auc_pr")
         }

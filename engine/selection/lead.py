@@ -42,10 +42,16 @@ class Lead:
         return [interval for interval in self.intervals if not interval.real]
 
 
-def lead(matrix: ResultMatrix, accepted: Sequence[Candidate], feasible: Flags, metric: Metric) -> Lead | None:
+def lead(
+    matrix: ResultMatrix,
+    accepted: Sequence[Candidate],
+    feasible: Flags,
+    metric: Metric,
+    among: Flags | bool = True,
+) -> Lead | None:
     """None for one entity and a metric other than AUC-PR, which alone is stored per event."""
     indices = [row.index for row in accepted]
-    judged = np.flatnonzero(matrix.judged)
+    judged = np.flatnonzero(matrix.judged & among)
     by_event = bool(matrix.event_auc_pr) and metric is Metric.AUC_PR
     if len(judged) == 1 and not by_event:
         return None

@@ -1,7 +1,7 @@
 """A dataset's runs on one kind of host, as arrays of configurations by entities with seeds averaged."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.source import Fit, LabelOrigin
-from engine.ladder.cells import EVALUATION_VERSION, Config
+from engine.ladder.cells import EVALUATION_VERSION, NO_OVERRIDES, Config
+from engine.ladder.tiers import Tier
 from engine.selection.question import Metric
-from store.records import DatasetRecord, EntityRecord
+from store.records import DatasetRecord, EntityRecord, Search, Trial
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -76,6 +77,7 @@ class ResultMatrix:
     runnable: frozenset[Variant]
     models: Mapping[tuple[str, str, float], str]
     outdated: list[str]
+    searches: list[tuple[Search, list[Trial]]]
     firmware: FirmwareCosts | None = None
 
     def __getitem__(self, name: str) -> Floats:
@@ -96,6 +98,24 @@ class ResultMatrix:
         """Equal for configurations that differ in name only."""
         model = self.models[config.detector, config.overrides, config.scale]
         return config.detector, model, config.runtime, config.threads, config.device
+
+    @cached_property
+    def searched(self) -> dict[Config, int]:
+        """The trial's number, of each configuration that only a search has run."""
+        own = {config for config, tier in zip(self.configs, self.tiers, strict=True) if tier == Tier.SEARCHED}
+        trials = (trial for _, finalists in self.searches for trial in finalists)
+        return {config: trial.number for trial in trials if (config := Config.of_trial(trial)) in own}
+
+    def name_of(self, config: Config) -> str:
+        """A searched configuration has too many settings to be named by them."""
+        if config not in self.searched:
+            return config.name
+        return f"{replace(config, overrides=NO_OVERRIDES).name} #{self.searched[config]}"
+
+    def label_of(self, config: Config, short: bool = False) -> str:
+        if config in self.searched:
+            return self.name_of(config) + " (searched)" * (not short)
+        return config.short_label if short else config.label
 
     @cached_property
     def representatives(self) -> dict[tuple[object, ...], int]:

@@ -59,7 +59,7 @@ def _missing_runs(matrix: ResultMatrix, budget: int) -> list[MissingRuns]:
     for model, at in stored.items():
         config = matrix.configs[at]
         within = config.device == CPU and config.threads <= budget
-        if unsettled[at] and within and _is_runnable(matrix, config):
+        if unsettled[at] and within and _is_runnable(matrix, config) and config not in matrix.searched:
             lacking = ~matrix.settled[at] & (matrix.ran[at] | (model in wanted))
             found += [MissingRuns(config, tuple(names[lacking]))] if lacking.any() else []
     return found

@@ -51,6 +51,8 @@ class Point:
     config: Config
     cost: float
     quality: float
+    name: str
+    searched: bool
     on_front: bool = False
 
 
@@ -86,7 +88,9 @@ def pareto(matrix: ResultMatrix, question: Question, axis: Axis, tier: str | Non
     points: list[Point] = []
     leader = None
     for index in sorted(indices, key=lambda index: (sign * costs[index], -quality[index])):
-        point = Point(index, matrix.configs[index], float(costs[index]), float(quality[index]))
+        config = matrix.configs[index]
+        named = matrix.label_of(config, short=True), config in matrix.searched
+        point = Point(index, config, float(costs[index]), float(quality[index]), *named)
         if (
             not leader
             or point.quality > leader.quality

@@ -51,12 +51,8 @@ def points_of(
         return points
     evaluator = Evaluator(StoredModel.of(runs[0]), blobs)
     tests = (evaluator.score(found.entity) for found in runs)
-    validation, point = evaluator.validation_judge(runs[0].entity), None
-    if validation:
-        if setting.rate is None:
-            point = setting.point_on(tuning.curve(validation), units[0])
-        else:
-            point = tuning.for_rate(validation, setting.rate)
+    validation = evaluator.validation_judge(runs[0].entity)
+    point = tuning.for_setting(validation, setting, units[0]) if validation else None
     return [point and Naming(evaluator.scoring, scored).judged(judge, point) for scored, judge in tests]
 
 

@@ -24,9 +24,11 @@ def _network(
     runtimes: tuple[Runtime, ...] = NEURAL,
 ) -> Detector:
     training = (
-        Param("steps", steps, "optimiser steps", Role.WORK),
+        Param("steps", steps, "optimiser steps", Role.WORK, span=(steps / 4, 2 * steps)),
         Param("batch", batch, "windows per step", maximum=4096),
-        Param("rate", rate, "Adam's highest learning rate", minimum=1e-6, maximum=0.1),
+        Param(
+            "rate", rate, "Adam's highest learning rate", minimum=1e-6, maximum=0.1, span=(rate / 3, 3 * rate)
+        ),
     )
     return Detector(
         name,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from onnx import GraphProto, helper, numpy_helper
 
 from engine.data.model import Part, Rows
@@ -97,7 +97,7 @@ class Tracker:
         return found
 
 
-def _step(gains: Rows, least_steps: Rows) -> GraphProto:
+def _step(gains: Rows, least_steps: NDArray[np.floating]) -> GraphProto:
     nodes = [
         helper.make_node("Sub", ["value", "tap"], ["distance"]),
         helper.make_node("Clip", ["distance", "low", "high"], ["within"]),

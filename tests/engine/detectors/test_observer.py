@@ -33,7 +33,7 @@ def test_a_tap_follows_a_value_only_as_far_as_its_reach():
         for z in segment:
             expected.append(distance := z[:, None] - taps)
             taps = taps + [0, 1, 1 / 4, 1 / 16] * distance.clip(-reach, reach)
-    found = Tracker(standardiser, 16, reach).distances(Part(rows, (0, 120)))
+    found = Tracker(standardiser, 16, reach, reach[:, 0]).distances(Part(rows, (0, 120)))
     np.testing.assert_allclose(found, expected, atol=1e-4)
     assert not found[120, :, Tap.LAST :].any()
 
@@ -100,3 +100,16 @@ def test_it_learns(fault, seed):
     assert found >= learning.auc_pr("zscore", fault, seed) + learning.MARGIN
     if fault == "relation":
         assert found >= learning.auc_pr("observer", fault, seed, partners=0) + learning.MARGIN
+
+
+def test_a_signal_that_sticks_is_caught_and_one_that_often_rests_may_rest():
+    def rows(seed):
+        rng = np.random.default_rng(seed)
+        return np.float32(np.c_[rng.normal(size=(2000, 2)), np.repeat(rng.normal(size=20), 100)])
+
+    _, scorer = fit_scorer("observer", Part(rows(0)), 0.25)
+    test = rows(0)
+    test[1000:1030, 1], test[300:700, 2] = 0, test[299, 2]
+    scores = scorer.batch(test)
+    assert scores[1010:1030].min() > 2 > max(scores[1031:1090].max(), scores[400:690].max())
+    assert scorer.model.blame(test[:1020], scorer.state)[-1].argmax() == 1

@@ -1,0 +1,1 @@
+"""Looks for the best monitor within the limits, on the validation part alone."""
