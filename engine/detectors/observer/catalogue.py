@@ -32,7 +32,7 @@ OBSERVER = Detector(
         Param("rate", 1e-2, "Adam's highest learning rate", minimum=1e-6, maximum=0.1, span=(4e-3, 3e-2)),
         smooth(),
     ),
-    version=2,
+    version=3,
     cost=6,
     default=True,
     serial=True,

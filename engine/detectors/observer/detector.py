@@ -1,6 +1,7 @@
 """Fits the observer, puts its residuals on one scale, and writes its graph."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from engine.data.model import Part, Rows
 from engine.detectors.graph import Graph, chunk_for
 from engine.detectors.model import Model, Skip
 from engine.detectors.neural.training import fitting
-from engine.detectors.observer.predictor import NO_CAP, VIEWS, Predictor
+from engine.detectors.observer.predictor import VIEWS, Predictor
 from engine.detectors.observer.tracker import LARGEST, Tap, Tracker
 from engine.detectors.scaler import Standardiser
 from engine.detectors.spec import Params
@@ -39,14 +40,11 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         predictor = Predictor(distances, torch.from_numpy(resolution), params)
         predictor.learn(distances, params)
     with torch.no_grad():
-        first, second = _layers(
-            predictor, _view_weights(predictor, distances), *_range(train, tracker, resolution)
-        )
-    first[:, :-1] *= torch.from_numpy(tracker.reach)[predictor.members].flatten(1)[..., None]
-    holding = _hold_weights(train, standardiser, resolution, settle)
+        layers = _layers(predictor, _view_weights(predictor, distances), tracker)
+    limits = *_range(train, tracker, resolution), _hold_weights(train, standardiser, resolution, settle)
     return Model(
-        partial(_graph, tracker, predictor.members.numpy(), first.mT.numpy(), second.mT.numpy(), holding),
-        parameters=first.numel() + second.numel() + 2 * tracker.reach.size,
+        partial(_graph, tracker, predictor.members.numpy(), layers, *limits),
+        parameters=sum(each.size for each in (*layers, *limits)) + 2 * tracker.reach.size,
         chunk=chunk_for(predictor.members.numel() * len(Tap)),
         state=tracker.state,
         settle=settle,
@@ -82,7 +80,7 @@ def _view_weights(predictor: Predictor, distances: Tensor) -> Tensor:
     return weights / peaks((ratios * weights).sum(2, keepdim=True)).clamp(min=1)
 
 
-def _range(train: Part, tracker: Tracker, resolution: Rows) -> tuple[Tensor, Tensor]:
+def _range(train: Part, tracker: Tracker, resolution: Rows) -> tuple[Rows, Rows]:
     """Each signal's lowest and highest z-score `[signals, 2]`, and the distance beyond them that scores 1.
 
     That is further where one stretch of training went well beyond the usual one: so may another drive.
@@ -95,7 +93,7 @@ def _range(train: Part, tracker: Tracker, resolution: Rows) -> tuple[Tensor, Ten
     constant = tracker.standardiser.constant
     waking = (np.sum([z.min(axis=0) < z.max(axis=0) for z in pieces], axis=0) == 1).any()
     margin[constant] = LARGEST / (_MOVED_FLAG if waking else _MOVED_CONSTANT)
-    return torch.tensor(np.column_stack([lows[0], highs[-1]])), torch.tensor(margin, dtype=torch.float32)
+    return np.column_stack([lows[0], highs[-1]]), margin.astype(np.float32)
 
 
 def _hold_weights(train: Part, standardiser: Standardiser, resolution: Rows, settle: int) -> Rows:
@@ -110,54 +108,53 @@ def _hold_weights(train: Part, standardiser: Standardiser, resolution: Rows, set
     return np.where(limit < settle, 1 / limit, 0).astype(np.float32)
 
 
-def _layers(predictor: Predictor, weights: Tensor, bounds: Tensor, margin: Tensor) -> tuple[Tensor, Tensor]:
-    """Everything as two layers with a ReLU between, from the inputs and a 1 to residuals and spreads.
+class _Layers(NamedTuple):
+    """Each is `[signals, outputs, inputs]`. `second` gives the corrections and then the spreads."""
 
-    Beside the learnt hidden units there are a constant, the two signs of each linear residual, and the two
-    ways out of the training range, which make one more residual.
-    """
-    hidden, correction, widening = predictor.layers()
-    signals, inputs, views = predictor.linear.shape
-    learnt, varies = hidden.shape[2], (bounds[:, 0] < bounds[:, 1])[:, None, None]
-    first = torch.zeros(signals, inputs + 1, learnt + 1 + 2 * views + 2)
-    seen = varies[predictor.members].repeat_interleave(len(Tap), dim=1)[..., 0]
-    first[:, : hidden.shape[1], :learnt], first[:, -1:, :learnt], first[:, -1, learnt] = (
-        hidden,
+    linear: Rows
+    first: Rows
+    bias: Rows
+    second: Rows
+    least_spreads: Rows
+
+
+def _layers(predictor: Predictor, weights: Tensor, tracker: Tracker) -> _Layers:
+    """For the tracker's features, with the views' weights taken in. A constant tells its partners nothing."""
+    first, correction, widening = predictor.layers()
+    reach = np.where(tracker.standardiser.constant[:, None], 0, tracker.reach)
+    units = torch.from_numpy(reach)[predictor.members].flatten(1)[..., None]
+    parts = (
+        predictor.linear * units * weights,
+        first * units[:, : -len(Tap)],
         predictor.bias,
-        1,
+        torch.cat([correction * weights, widening[:, :-1]], dim=2),
+        widening[:, -1:],
     )
-    first[:, :-1, learnt + 1 : -2] = torch.cat([predictor.linear, -predictor.linear], dim=2)
-    first[:, :-1] *= seen
-    signs = torch.tensor([-1.0, 1.0])
-    first[:, inputs - len(Tap) + Tap.MEAN, -2:], first[:, -1, -2:] = signs, -signs * bounds
-    second = torch.zeros(signals, first.shape[2], 2, views + 1)
-    second[:, :learnt, 0, :-1] = correction * weights
-    second[:, learnt + 1 : -2, 0, :-1] = torch.cat([torch.eye(views), -torch.eye(views)]) * weights
-    second[:, : learnt + 1, 1, :-1] = widening
-    second[:, -2:, 0, -1], second[:, learnt, 1, -1] = 1, margin
-    return first, second.flatten(2)
+    return _Layers(*(part.detach().mT.contiguous().numpy() for part in parts))
 
 
-def _graph(tracker: Tracker, members: NDArray[np.int64], first: Rows, second: Rows, holding: Rows) -> bytes:
-    signals, units, _ = first.shape
-    graph = Graph(signals)
+def _graph(
+    tracker: Tracker, members: NDArray[np.int64], layers: _Layers, bounds: Rows, margin: Rows, holding: Rows
+) -> bytes:
+    signals, graph = len(members), Graph(len(members))
     features, holds, after = tracker.add_to(graph)
-    # The 1 comes as the taps of one more signal.
-    members = np.column_stack([members, np.full(signals, signals)])
-    first = np.pad(first, ((0, 0), (0, 0), (0, len(Tap) - 1))).reshape(signals, units, -1, len(Tap))
-    if members.shape[1] > signals:
-        in_order = np.take_along_axis(first, members.argsort()[:, None, :, None], axis=2)
-        hidden = graph.op("Gemm", in_order.reshape(signals * units, -1), features, transB=1)
-        hidden = graph.op("Reshape", graph.op("Relu", hidden), [signals, units, -1])
-    else:
-        by_signal = graph.op("Reshape", graph.op("Transpose", features), [signals + 1, -1])
-        inputs = graph.op("Reshape", graph.op("Gather", by_signal, members), [signals, first[0, 0].size, -1])
-        hidden = graph.op("Relu", graph.op("MatMul", first.reshape(signals, units, -1), inputs))
-    outputs = graph.op("MatMul", np.ascontiguousarray(second), hidden)
-    residuals, spreads = graph.op_with_outputs(2, "Split", outputs, axis=1, num_outputs=2)
-    most = np.array([*([view.most] for view in VIEWS), [NO_CAP]], np.float32)
-    ratios = graph.op("Min", graph.op("Abs", graph.op("Div", residuals, spreads)), most)
-    terms = graph.op("ReduceSum", ratios, [1], keepdims=0)
+    columns = graph.op("Transpose", features)
+    places = (len(Tap) * members[..., None] + np.arange(len(Tap))).reshape(signals, -1)
+    residuals = graph.op("MatMul", layers.linear, graph.op("Gather", columns, places))
+    hidden = graph.constant(layers.bias)
+    if layers.first.size:
+        partners = graph.op("Gather", columns, places[:, : -len(Tap)])
+        hidden = graph.op("Add", graph.op("MatMul", layers.first, partners), hidden)
+    learnt = graph.op("MatMul", layers.second, graph.op("Relu", hidden))
+    corrections, spreads = graph.op_with_outputs(2, "Split", learnt, axis=1, num_outputs=2)
+    ratios = graph.op(
+        "Div", graph.op("Add", residuals, corrections), graph.op("Add", spreads, layers.least_spreads)
+    )
+    ratios = graph.op("Min", graph.op("Abs", ratios), np.array([[view.most] for view in VIEWS], np.float32))
+    level = graph.op("Gather", columns, len(Tap) * np.arange(signals) + Tap.MEAN)
+    inside = graph.op("Min", graph.op("Max", level, bounds[:, :1]), bounds[:, 1:])
+    outside = graph.op("Mul", graph.op("Abs", graph.op("Sub", level, inside)), 1 / margin[:, None])
+    terms = graph.op("Add", graph.op("ReduceSum", ratios, [1], keepdims=0), outside)
     if holding.any():
         counted = graph.op("Min", holds, np.float32(_SETTLING_MEMORIES * tracker.memory))
         terms = graph.op("Max", terms, graph.op("Transpose", graph.op("Mul", counted, holding)))

@@ -15,7 +15,6 @@ _LEAST_RIDGE, _RIDGE_ROWS = 1e-3, 300
 _MOST_ROWS_FOR_SUMS = 30_000
 _LEAST_SPREAD, _LEAST_TICKS = 0.3, 0.3
 _ROWS_A_STEP = 25
-NO_CAP = 1e37
 
 
 class View(NamedTuple):
@@ -28,7 +27,7 @@ class View(NamedTuple):
     target: Tensor
     past: tuple[Tensor, ...]
     weight: float
-    most: float = NO_CAP
+    most: float = 1e37
 
 
 _LEVEL, _FROM_LAST, _FROM_QUICK, _FROM_SLOW = torch.eye(_TAPS, dtype=torch.float64)

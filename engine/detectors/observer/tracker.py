@@ -54,27 +54,26 @@ class Tracker:
 
     @property
     def state(self) -> Rows:
-        """The taps, which a segment's first row sets; those of features that are always 1; and the holds."""
+        """The taps, which a segment's first row sets, and the holds."""
         taps = np.where(np.arange(len(Tap)) == Tap.MEAN, 0, np.full(self.reach.shape, _UNSET))
-        return np.concatenate([taps.ravel(), np.full(len(Tap), -1), np.zeros(len(taps))], dtype=np.float32)
+        return np.concatenate([taps.ravel(), np.zeros(len(taps))], dtype=np.float32)
 
     def add_to(self, graph: Graph) -> tuple[str, str, str]:
-        """The features `[n, (signals + 1) × taps]`, the holds `[n, signals]`, and the next state."""
+        """The features `[n, signals × taps]`, the holds `[n, signals]`, and the next state."""
 
-        def padded(values: ArrayLike, last: float = 0) -> Rows:
-            return np.append(np.broadcast_to(values, self.reach.shape), [last] * len(Tap)).astype(np.float32)
+        def per_tap(values: ArrayLike) -> Rows:
+            return np.broadcast_to(values, self.reach.shape).astype(np.float32).ravel()
 
-        mean, scale, _ = (values[:, None] for values in self.standardiser)
-        signal = padded(np.arange(len(mean))[:, None]).astype(np.int64)
-        centred = graph.op("Sub", graph.op("Gather", "rows", signal, axis=1), padded(mean))
-        values = graph.op("Div", centred, padded(scale * self.reach, np.inf))
+        mean, scale, _ = self.standardiser
+        signal = np.arange(len(mean)).repeat(len(Tap))
+        centred = graph.op("Gather", graph.op("Sub", "rows", mean), signal, axis=1)
+        values = graph.op("Div", centred, per_tap(scale[:, None] * self.reach))
         values = graph.op("Clip", values, np.float32(-LARGEST), np.float32(LARGEST))
         first = graph.op("Gather", values, np.int64(0))
         taps, held = graph.op_with_outputs(2, "Split", "state", [len(signal), len(mean)])
         taps = graph.op("Where", graph.op("Equal", taps, _UNSET), first, taps)
-        body = _step(
-            padded([0, 1, 4 / self.memory, 1 / self.memory]), self.resolution / 2 / self.reach[:, Tap.LAST]
-        )
+        gains = per_tap([0, 1, 4 / self.memory, 1 / self.memory])
+        body = _step(gains, self.resolution / 2 / self.reach[:, Tap.LAST])
         *after, features, holds = graph.op_with_outputs(
             4, "Scan", taps, held, values, body=body, num_scan_inputs=1
         )
@@ -93,7 +92,7 @@ class Tracker:
             for start in range(first, last, _CHUNK):
                 own = found[start : min(last, start + _CHUNK)]
                 flat, state = model(part.rows[start : start + len(own)], state)
-                own[...] = flat.reshape(len(own), -1)[:, : -len(Tap)].reshape(own.shape) * self.reach
+                own[...] = flat.reshape(own.shape) * self.reach
         return found
 
 
