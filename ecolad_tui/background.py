@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from textual.dom import DOMNode
 
+from ecolad_tui.fields import in_fields
 from engine.text import printable
 from store.errors import UserError
 
@@ -25,7 +26,7 @@ def post(node: DOMNode, handler: Callable[..., object], *values: object) -> None
 
 
 def warn(node: DOMNode, error: UserError) -> None:
-    node.app.notify(printable(str(error)), severity="error", timeout=10, markup=False)
+    node.app.notify(printable(in_fields(error)), severity="error", timeout=10, markup=False)
 
 
 def _crash(error: Exception) -> None:

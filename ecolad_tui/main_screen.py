@@ -13,7 +13,8 @@ from textual.widgets import Input, Static
 
 from ecolad_tui.background import COMPUTE, FILES
 from ecolad_tui.dialogs.basic import Picker
-from ecolad_tui.messages import ExportWanted, RetryWanted, RunWanted, Shared, TrailWanted
+from ecolad_tui.fields import in_fields
+from ecolad_tui.messages import CheckWanted, ExportWanted, RetryWanted, RunWanted, Shared, TrailWanted
 from ecolad_tui.theme import key, plain
 from ecolad_tui.widgets.bars import TABS, Field, QuestionBar, TabBar
 from ecolad_tui.widgets.keys import KeyBar
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
     Seen = tuple[Results, tuple[str, ...]] | None
 
-_NEED_RESULTS = {"show", "dataset", "host", "limits", "own_rate", "run_missing"}
+_NEED_RESULTS = {"show", "dataset", "host", "limits", "own_rate", "run_missing", "look_further", "report"}
 
 
 class MainScreen(Screen[None]):
@@ -45,7 +46,9 @@ class MainScreen(Screen[None]):
         key("r", "run_missing", "Run what is missing", "run missing"),
         key("d", "dataset", "Choose the dataset"),
         key("m", "mode", "Switch between stream and batch mode"),
-        key("u", "ecu", "Choose an ECU profile"),
+        key("u", "ecu", "Choose or edit the ECU", "ECU"),
+        key("g", "look_further", "Search for a better monitor than the ladder has", "search", extra=True),
+        key("p", "report", "Write the report", "report", extra=True),
         key("l", "limits", "Set the false-alarm budget, and limits on memory, delay and coverage"),
         key("o", "own_rate", "Take the recording's own rate as τ"),
         key("h", "host", "Choose the measuring host"),
@@ -199,7 +202,7 @@ class MainScreen(Screen[None]):
             self._problems[about] = problem
             line, said = self.query_one("#problems", Static), list(filter(None, self._problems.values()))
             line.display = bool(said)
-            line.update(plain("\n".join(f"! {problem}" for problem in said)))
+            line.update(plain("\n".join(f"! {in_fields(problem)}" for problem in said)))
 
     async def action_show(self, tab: str, focus: bool = True) -> None:
         if not self.state:
@@ -253,31 +256,33 @@ class MainScreen(Screen[None]):
     def action_ecu(self) -> None:
         from ecolad_tui.dialogs.ecu import choose_ecu
 
-        def chosen(path: str) -> None:
-            # A profile brings its own thread budget and host.
-            self.ask({"ecu": path} | ({"threads": "", "host": ""} if path else {}))
-            self.query_one("#threads", Field).value = self.form.get("threads", "")
+        def chosen(ecu: str) -> None:
+            # A profile brings its own thread budget and host. Its file may have changed, though not its name.
+            self._ask_afresh({"ecu": ecu} | ({"threads": "", "host": ""} if ecu else {"max_flash": ""}))
+            self._answer()
 
         choose_ecu(self, self.form.get("ecu", ""), chosen)
 
-    def action_limits(self) -> None:
-        from ecolad_tui.dialogs.limits import Limits
+    def _ask_afresh(self, changes: QuestionForm) -> None:
+        self.ask(changes)
+        self.query_one("#threads", Field).value = self.form.get("threads", "")
 
-        self.app.push_screen(Limits(self.form), self.ask)
+    def action_limits(self) -> None:
+        from ecolad_tui.dialogs.limits import limits_form
+
+        self.app.push_screen(limits_form(self.form), self.ask)
 
     @cached_property
     def _work(self) -> "Work":
         from ecolad_tui.work import Work
 
-        return Work(
-            self.db, self.progress, self._detectors, lambda name: self.ask({"dataset": name, "host": ""})
-        )
+        return Work(self.db, self.progress, self._detectors, self._ask_afresh)
 
     def action_demo(self) -> None:
-        self._work.demo()
+        self._work.demo(self.form.get("ecu", ""))
 
     def action_add(self) -> None:
-        self._work.add_recording(self.results.datasets if self.results else [])
+        self._work.add_recording(self.results.datasets if self.results else [], self.form.get("ecu", ""))
 
     def action_run_missing(self) -> None:
         if self.state:
@@ -292,8 +297,26 @@ class MainScreen(Screen[None]):
             self._work.retry(self.state)
 
     def on_export_wanted(self, event: ExportWanted) -> None:
+        from ecolad_tui import outputs
+
         if self.state:
-            self._work.export(self.state, event.run)
+            outputs.export(self.progress, self.state, event.run)
+
+    def on_check_wanted(self, event: CheckWanted) -> None:
+        from ecolad_tui import outputs
+
+        if self.state:
+            outputs.check_on_other_drives(self.progress, self.state, event.run)
+
+    def action_report(self) -> None:
+        from ecolad_tui import outputs
+
+        if self.state:
+            outputs.report(self.progress, self.state)
+
+    def action_look_further(self) -> None:
+        if self.state:
+            self._work.search(self.state)
 
     async def on_trail_wanted(self, event: TrailWanted) -> None:
         await self.action_show("audit")

@@ -29,6 +29,11 @@ class RetryWanted(Message):
 
 
 @dataclass
+class CheckWanted(Message):
+    run: "RunSummary"
+
+
+@dataclass
 class ExportWanted(Message):
     run: "RunSummary"
 

@@ -24,6 +24,11 @@ class AppState:
     def file(self) -> StoreFile:
         return self.results.file
 
+    @property
+    def exact_form(self) -> dict[str, str]:
+        """For another process to ask the same."""
+        return {**self.form, "dataset": self.answer.question.dataset, "host": self.answer.question.host}
+
     def basis(self, projected: bool = True) -> dict[str, str]:
         return tables.basis(self.answer.matrix, self.answer.question if projected else None)
 

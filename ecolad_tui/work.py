@@ -4,53 +4,61 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ecolad_tui import calls
-from ecolad_tui.background import CALLS
+from ecolad_tui.background import warn
 from ecolad_tui.dialogs.add_dataset import AddDataset, Addition
 from ecolad_tui.dialogs.basic import Confirm, Reader
 from ecolad_tui.dialogs.files import FilePicker
-from ecolad_tui.dialogs.saving import PathPrompt
+from ecolad_tui.dialogs.form import Form, FormField, Typed
 from ecolad_tui.state import AppState
 from ecolad_tui.theme import lines, plain
 from ecolad_tui.widgets.progress import RunProgress
 from engine import text
-from engine.api.calls import Export, Perform, RunMissing
+from engine.api.calls import Perform, RunMissing, Search
 from engine.data.changes import SourceChanged
 from engine.data.source import DEMO, Source
-from engine.display import wording
 from engine.ladder.cells import Cell, Config
-from engine.ladder.request import CellChoice, Request
+from engine.ladder.request import Request
+from engine.mcu import toolchain
 from engine.results.commands import command_for_missing
+from engine.search.options import SearchOptions
+from engine.selection.form import QuestionForm
 from engine.selection.missing import MissingRuns, estimates_s
+from engine.selection.quantities import parse_period
+from store.errors import UserError
 from store.records import Status
-from store.snapshot import RunSummary
 
 
 @dataclass(frozen=True)
 class Work:
-    """`detectors` are those that a new dataset is evaluated with, and `turn_to` is given its name."""
+    """`detectors` are those that a new dataset is evaluated with, and `ask` changes the question to it."""
 
     db: Path
     progress: RunProgress
     detectors: tuple[str, ...]
-    turn_to: Callable[[str], None]
+    ask: Callable[[QuestionForm], None]
 
-    def demo(self) -> None:
-        self._evaluate(Addition(Source(DEMO), DEMO))
+    def demo(self, ecu: str) -> None:
+        self._evaluate(Addition(Source(DEMO), DEMO, self.detectors, ecu or _usual_ecu()))
 
-    def add_recording(self, existing: list[str]) -> None:
+    def add_recording(self, existing: list[str], ecu: str) -> None:
         def picked(path: Path | None) -> None:
             if path:
-                self.progress.app.push_screen(AddDataset(self.db, path, existing), self._evaluate)
+                dialog = AddDataset(self.db, path, existing, self.detectors, ecu or _usual_ecu())
+                self.progress.app.push_screen(dialog, self._evaluate)
 
         if not self.progress.refuse_if_active():
             self.progress.app.push_screen(FilePicker("Add a recording", Path.cwd(), folders=True), picked)
 
     def _evaluate(self, addition: Addition | None) -> None:
-        if addition and not self.progress.refuse_if_active():
-            request = Request((addition.source,), addition.name, choice=CellChoice(self.detectors))
-            self.progress.start(self.db, Perform(request))
-            self.turn_to(addition.name)
+        try:
+            if addition and not self.progress.refuse_if_active():
+                self.progress.start(self.db, Perform(addition.request))
+                self.ask(
+                    {"dataset": addition.name, "host": "", "ecu": addition.ecu}
+                    | ({"threads": ""} if addition.ecu else {})
+                )
+        except UserError as error:
+            warn(self.progress, error)
 
     def run_missing(self, state: AppState, missing: Sequence[MissingRuns]) -> None:
         answer, app = state.answer, self.progress.app
@@ -106,20 +114,34 @@ class Work:
                 confirm, lambda sure: self.progress.start(self.db, call) if sure else None
             )
 
-    def export(self, state: AppState, run: RunSummary) -> None:
-        app, setting = self.progress.app, state.answer.question.alarm_setting
+    def search(self, state: AppState) -> None:
+        def start(typed: Typed | None) -> None:
+            if typed:
+                self.progress.start(self.db, Search(state.exact_form, _search_options(typed)))
 
-        def chosen(folder: Path | None) -> None:
-            if folder:
-                CALLS.submit(
-                    self.progress,
-                    lambda: wording.exported(
-                        calls.make(self.db, Export(run.run_id, str(folder), setting)), str(folder)
-                    ),
-                    lambda said: app.push_screen(Reader("Exported", plain(said))),
-                )
+        lead = (
+            f"Looks beyond the ladder for the best monitor for {state.answer.question.describe()}. Only the "
+            "finalists meet the test part; they then join the list."
+        )
+        fields = [
+            FormField(
+                "budget",
+                "Time",
+                "5min",
+                "such as 90s or 1h; the same search with more time goes on from there",
+            ),
+            FormField("seed", "Seed", "0", "another one makes another search"),
+        ]
+        if not self.progress.refuse_if_active():
+            self.progress.app.push_screen(Form("Search", fields, "Search", _search_options, lead), start)
 
-        what = f"The measured model of {Config.of(run).label} for {run.entity}"
-        explanation = f"{what}, with its threshold, debounce, manifest and test vectors, to the folder:"
-        suggestion = f"{run.detector.replace(':', '-')}-{run.run_id[:8]}"
-        app.push_screen(PathPrompt("Export for the ECU", explanation, suggestion), chosen)
+
+def _usual_ecu() -> str:
+    return "s32k144" if toolchain.is_installed() else ""
+
+
+def _search_options(typed: Typed) -> SearchOptions:
+    parse_period(typed["budget"])
+    if not (typed["seed"].isdecimal() and len(typed["seed"]) < 10):
+        raise UserError(f"--seed must be a whole number, not {typed['seed']!r}.")
+    return SearchOptions(typed["budget"], seed=int(typed["seed"]))

@@ -1,202 +1,230 @@
-"""How to read a recording, with a preview of what that gives."""
+"""Adds a recording in three steps: how to read it, which signals to watch, and what to evaluate."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.timer import Timer
-from textual.widgets import Button, Checkbox, Input, Select, Static
+from textual.widgets import Button, ContentSwitcher, Input, Select, Static
 
 from ecolad_tui import calls
 from ecolad_tui.background import CALLS
+from ecolad_tui.dialogs import reading
 from ecolad_tui.dialogs.basic import Dialog, entry, labelled
+from ecolad_tui.dialogs.ecu import ecu_choices
 from ecolad_tui.dialogs.files import FilePicker
+from ecolad_tui.dialogs.form import FormField, typed_in
+from ecolad_tui.fields import READING, in_fields
 from ecolad_tui.theme import MUTED, lines, plain
-from engine import text
-from engine.api.calls import Inspect
-from engine.data.options import read_options, source_of
+from ecolad_tui.widgets.ticks import Ticks
+from engine.api.calls import Estimate, Inspect
 from engine.data.source import Fit, LabelOrigin, Source
 from engine.data.summary import DatasetSummary
-from engine.selection.quantities import parse_number
+from engine.detectors import registry
+from engine.ladder.request import CellChoice, Request
+from engine.ladder.tiers import LADDER_SCALES
+from engine.results.profiles import ecu_of
 from store.errors import UserError
 
-_FILES = {
-    "dbc": ("DBC", "for a bus log"),
-    "labels": ("Fault times", "start, end table"),
-    "train": ("Train on", "a part of this"),
-}
-_WORDS = {
-    "name": ("Name", "as the file"),
-    "label": ("Label column", "found by name"),
-    "time": ("Time column", "found by name"),
-    "rate": ("Rate, Hz", "fastest signal"),
-    "signals": ("Signals", "all; or WS_*,RPM"),
-    "exclude": ("Exclude", "none"),
-}
-_FITS = {
-    Fit.PER_ENTITY: "a model per entity",
-    Fit.POOLED: "one model for all",
-    Fit.FLEET: "a fleet: unseen drives",
-}
-_BUS_LOGS = (".blf", ".asc", ".trc", ".log", ".candump")
+_STEPS = {"read": "Reading", "watch": "Signals", "evaluate": "Evaluation"}
+_FLEET = 4
 
 
 @dataclass(frozen=True)
 class Addition:
     source: Source
     name: str
-
-
-class Switchbox(Checkbox):
-    """Textual's own shows its state by colour alone."""
+    detectors: tuple[str, ...]
+    ecu: str
 
     @property
-    def _button(self) -> Content:
-        return Content("[x]" if self.value else "[ ]")
+    def request(self) -> Request:
+        """A microcontroller has one thread, so for it every scale is run on one."""
+        ecu, named = ecu_of({"ecu": self.ecu}), ((self.source,), self.name)
+        if not (ecu and ecu.target):
+            return Request(*named, choice=CellChoice(self.detectors))
+        choice = CellChoice(self.detectors, scales=LADDER_SCALES)
+        return Request(*named, choice=choice, targets=(ecu.target,), most_flash=ecu.flash_bytes)
 
 
 class AddDataset(Dialog[Addition]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+r", "accept", "Evaluate")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+n", "accept"), Binding("ctrl+b", "back")]
     AUTO_FOCUS = "#accept"
 
-    def __init__(self, db: Path, path: Path, existing: list[str]) -> None:
+    def __init__(
+        self, db: Path, path: Path, existing: list[str], detectors: Collection[str], ecu: str
+    ) -> None:
         super().__init__()
-        self._db, self._path, self._existing = db, path, existing
+        self._db, self._path, self._existing, self._ecu = db, path, existing, ecu
+        self._signals, self._detectors, self._wanted = Ticks("signals-ticked"), Ticks("detectors"), detectors
+        self._step, self._advised = 0, False
+        self._requested: Inspect | Estimate | None = None
         self._read: tuple[Source, DatasetSummary] | None = None
-        self._requested: Source | None = None
+        self._estimated: Request | None = None
         self._timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
-        is_log = any(suffix.lower() in _BUS_LOGS for suffix in self._path.suffixes)
-        beside = list(self._path.parent.glob("*.[dD][bB][cC]")) if is_log else []
-        with self.frame(f"Add {self._path.name}", "tab next · ctrl+r evaluate · esc cancel"), Horizontal():
-            with Vertical(id="form"):
-                for flag, (name, hint) in _FILES.items():
-                    value = str(beside[0]) if flag == "dbc" and len(beside) == 1 else ""
-                    browse = Button("…", compact=True, action=f"screen.browse('{flag}')")
-                    yield labelled(name, entry(value, hint, id=flag), browse)
-                for flag, (name, hint) in _WORDS.items():
-                    yield labelled(name, entry("", hint, id=flag))
-                with Horizontal(classes="entry"):
-                    yield Static("Fit", classes="name")
-                    yield Select(
-                        [(label, fit) for fit, label in _FITS.items()], allow_blank=False, compact=True
-                    )
-                yield Switchbox("Inject faults (it has no labels)", id="inject", compact=True)
-                yield self.buttons("Evaluate")
-            with VerticalScroll(id="preview"):
-                yield Static()
+        with self.frame(
+            f"Add {self._path.name}", "tab next field · ctrl+n next step · ctrl+b back · esc cancel"
+        ):
+            yield Static(id="steps")
+            with ContentSwitcher(initial="read"):
+                with Horizontal(id="read"):
+                    yield VerticalScroll(*reading.rows_for(self._path), id="form", can_focus=False)
+                    yield VerticalScroll(Static(), id="preview")
+                with Vertical(id="watch"):
+                    yield labelled("Search", entry("", "part of a name", id="words"))
+                    yield self._signals
+                    yield Static(id="count")
+                with Vertical(id="evaluate"):
+                    yield FormField("ecu", "ECU", self._ecu, choices=ecu_choices(self._ecu)).row()
+                    yield self._detectors
+                    yield Static(id="estimate")
+            yield self.buttons("Next")
 
     def on_mount(self) -> None:
         self.query_one("#dbc", Input).action_end()
-        self._inspect()
+        summaries = {
+            name: registry.BUILT_IN[name].summary if name in registry.BUILT_IN else ""
+            for name in registry.names()
+        }
+        self._detectors.fill(summaries, summaries.keys() - set(self._wanted or registry.DEFAULTS))
+        self._show_step(0)
 
     def on_unmount(self) -> None:
-        calls.cancel(Inspect)
+        self._cancel()
 
-    def on_input_changed(self) -> None:
+    @on(Input.Changed)
+    @on(Select.Changed)
+    @on(Ticks.Changed)
+    def _changed(self, event: Input.Changed | Select.Changed | Ticks.Changed) -> None:
+        if isinstance(event, Input.Changed) and event.input.id == "words":
+            self._signals.search(event.value)
+        self._count()
         if self._timer:
             self._timer.stop()
-        self._timer = self.set_timer(0.6, self._inspect)
+        self._timer = self.set_timer(0.6 if isinstance(event, Input.Changed) else 0.2, self._ask)
 
-    def on_checkbox_changed(self) -> None:
-        self._inspect()
-
-    def on_select_changed(self) -> None:
-        self._inspect()
-
-    def action_browse(self, flag: str) -> None:
+    def action_browse(self, key: str) -> None:
         def chosen(path: Path | None) -> None:
             if path:
-                field = self.query_one(f"#{flag}", Input)
-                field.value = f"{field.value},{path}" if flag == "dbc" and field.value else str(path)
+                field = self.query_one(f"#{key}", Input)
+                field.value = f"{field.value},{path}" if key == "dbc" and field.value else str(path)
                 field.action_end()
 
-        suffix = ".dbc" if flag == "dbc" else ""
-        self.app.push_screen(FilePicker(_FILES[flag][0], self._path.parent, suffix, flag == "train"), chosen)
+        self.app.push_screen(
+            FilePicker(READING[key][0], self._path.parent, ".dbc" * (key == "dbc"), key == "train"), chosen
+        )
+
+    def action_back(self) -> None:
+        self._show_step(max(0, self._step - 1))
 
     def action_accept(self) -> None:
-        if not self._read or self._read[0] != self._source():
-            self.notify("The recording has not been read with these options. See the preview.", timeout=3)
-            return
-        source, summary = self._read
-        self.dismiss(Addition(source, self._value("name") or summary.dataset))
-
-    def _value(self, field: str) -> str:
-        return self.query_one(f"#{field}", Input).value.strip()
-
-    def _source(self) -> Source | UserError:
-        typed: Any = {field: self._value(field) or None for field in _FILES | _WORDS if field != "name"}
         try:
-            typed["rate"] = typed["rate"] and parse_number(typed["rate"], "The rate")
-            typed |= {
-                "inject": self.query_one("#inject", Checkbox).value,
-                "fit": self.query_one(Select).value,
-            }
-            return source_of(self._path, read_options(**typed))
+            if not self._read or self._read[0] != self._source():
+                raise UserError("The recording has not been read this way yet. See the preview.")
+            if self._step and not self._signals.ticked:
+                raise UserError("Tick at least one signal.")
+            if self._step < len(_STEPS) - 1:
+                self._show_step(self._step + 1)
+            elif (addition := self._addition()).request == self._estimated:
+                self.dismiss(addition)
+            else:
+                raise UserError("Nothing starts before its estimate is there.")
         except UserError as error:
-            return error
+            self.notify(in_fields(error), timeout=3, markup=False)
 
-    def _inspect(self) -> None:
-        source = self._source()
-        if isinstance(source, UserError):
-            self._requested = self._read = None
-            self._say(plain(source, "$error"))
-        elif source != self._requested:
-            self._requested, self._read = source, None
-            self._say(plain("Reading…", MUTED))
-            calls.cancel(Inspect)
-            CALLS.submit(self, partial(_inspect, self._db, source), self._inspected)
-        elif self._read:
-            self._inspected(self._read)
+    def _show_step(self, step: int) -> None:
+        self._step, button = step, self.query_one("#accept", Button)
+        self.query_one(ContentSwitcher).current = list(_STEPS)[step]
+        titles = (
+            plain(f" {at + 1} {title} ", "bold reverse $primary" if at == step else MUTED)
+            for at, title in enumerate(_STEPS.values())
+        )
+        self.query_one("#steps", Static).update(Content(" ").join(titles))
+        button.label = "Evaluate" if step == len(_STEPS) - 1 else "Next"
+        button.focus()
+        self._count()
+        self._ask()
 
-    def _inspected(self, outcome: tuple[Source, DatasetSummary | UserError]) -> None:
-        source, found = outcome
-        if source != self._requested:
+    def _count(self) -> None:
+        count = f"{len(self._signals.ticked):,} of {len(self._signals.remarks):,} ticked"
+        self.query_one("#count", Static).update(
+            plain(f"{count} · in the list: space ticks one, a all that are listed", MUTED)
+        )
+
+    def _source(self, without: Collection[str] = ()) -> Source:
+        return reading.source_from(self._path, typed_in(self), without)
+
+    def _addition(self) -> Addition:
+        assert self._read
+        if not self._detectors.ticked:
+            raise UserError("Tick at least one detector.")
+        typed, source = typed_in(self), self._source(self._signals.unticked)
+        return Addition(
+            source, typed["name"] or self._read[1].dataset, tuple(self._detectors.ticked), typed["ecu"]
+        )
+
+    def _ask(self) -> None:
+        """Reads the recording or estimates the work, whichever this step shows."""
+        if self.query_one(ContentSwitcher).current == "watch":
+            return
+        try:
+            call = Estimate(self._addition().request) if self._step else Inspect(self._source())
+        except UserError as error:
+            self._requested = None
+            self._say(plain(in_fields(error), "$error"))
+            return
+        if isinstance(call, Inspect) and self._read and self._read[0] == call.source:
+            self._requested = call
+            self._take((call, self._read[1]))
+        elif call != self._requested:
+            self._cancel()
+            self._requested = call
+            self._say(plain("Estimating…" if self._step else "Reading…", MUTED))
+            CALLS.submit(self, partial(_make, self._db, call), self._take)
+
+    def _cancel(self) -> None:
+        for kind in (Inspect, Estimate):
+            calls.cancel(kind)
+
+    def _take(self, outcome: tuple[Inspect | Estimate, Any]) -> None:
+        call, found = outcome
+        if call != self._requested:
             return
         if isinstance(found, UserError):
-            self._say(plain(found, "$error"))
-            return
-        self._read = source, found
-        name = self._value("name") or found.dataset
-        taken = f"The store has a dataset {name}: this replaces it, unless you give another name.\n"
-        self._say(lines(*[plain(taken, "$warning")] * (name in self._existing), _preview(found)))
+            self._say(plain(in_fields(found), "$error"))
+        elif isinstance(call, Estimate):
+            self._estimated = call.request
+            self._say(plain(f"{found} Results come in as they finish.", "bold"))
+        elif not self._advise(found):
+            self._read, name = (call.source, found), typed_in(self)["name"] or found.dataset
+            self._signals.fill(reading.ranges(found), self._signals.unticked)
+            taken = f"The store has a dataset {name}: this replaces it, unless you give another name.\n"
+            self._say(lines(*[plain(taken, "$warning")] * (name in self._existing), reading.preview(found)))
+
+    def _advise(self, found: DatasetSummary) -> bool:
+        """Once, recordings without labels get injected faults, and enough of them become a fleet."""
+        advisable, self._advised = not self._advised and found.label_origin is LabelOrigin.NONE, True
+        if advisable:
+            self.query_one("#inject", Select).value = "yes"
+            if len(found.entities) >= _FLEET and not typed_in(self)["train"]:
+                self.query_one("#fit", Select).value = Fit.FLEET.value
+        return advisable
 
     def _say(self, content: Content) -> None:
-        self.query_one("#preview Static", Static).update(content)
+        self.query_one("#estimate" if self._step else "#preview Static", Static).update(content)
 
 
-def _inspect(db: Path, source: Source) -> tuple[Source, DatasetSummary | UserError]:
+def _make(db: Path, call: Inspect | Estimate) -> tuple[Inspect | Estimate, Any]:
     try:
-        return source, calls.make(db, Inspect(source))
+        return call, calls.make(db, call)
     except UserError as error:
-        return source, error
-
-
-def _preview(found: DatasetSummary) -> Content:
-    entities, first = found.entities, found.entities[0]
-    rows, faults = sum(entity.rows for entity in entities), sum(entity.events or 0 for entity in entities)
-    size = f"{text.count(len(first.signals), 'signal')}, {text.count(rows, 'row')}"
-    size += f" at {text.number(first.rate_hz)} Hz" if first.rate_hz else ""
-    size += f", {len(entities)} entities" if len(entities) > 1 else ""
-    if found.label_origin is LabelOrigin.NONE:
-        labels = plain(
-            "No labels, so only speed can be judged. Inject faults to rank by quality.", "$warning"
-        )
-    else:
-        origin = "labelled" if found.label_origin is LabelOrigin.GIVEN else found.label_origin
-        labels = plain(text.count(faults, f"{origin} fault"), "$success")
-    of_first = f" of {first.name}" if len(entities) > 1 else ""
-    return lines(
-        plain(size, "bold"),
-        labels,
-        plain(f"\nNotes{of_first}", "bold $primary"),
-        *(plain(f"· {note}") for note in first.notes),
-        plain(f"\nSignals{of_first}", "bold $primary"),
-        *(plain(signal.name) + plain(f" {signal.unit}".rstrip(), MUTED) for signal in first.signals),
-    )
+        return call, error

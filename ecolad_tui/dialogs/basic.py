@@ -9,6 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Button, Input, OptionList, Static
 
 from ecolad_tui.theme import plain
@@ -44,7 +45,7 @@ def entry(value: str = "", placeholder: str = "", *, id: str) -> Input:
     return field
 
 
-def labelled(name: str, *widgets: Input | Button | Static) -> Horizontal:
+def labelled(name: str, *widgets: Widget) -> Horizontal:
     return Horizontal(Static(name, classes="name"), *widgets, classes="entry")
 
 

@@ -38,28 +38,37 @@ class PathPrompt(Dialog[Path]):
             self.dismiss(typed_path(written))
 
 
-def save_csv(widget: Widget, name: str, content: Callable[[], str]) -> None:
-    def write(path: Path, mode: str) -> str:
-        table = content()
+def save_text(
+    widget: Widget,
+    path: Path,
+    content: Callable[[], str],
+    encoding: str,
+    then: Callable[[], None] = lambda: None,
+) -> None:
+    def write(mode: str) -> None:
+        written = content()
         try:
-            # The byte order mark is how spreadsheets tell UTF-8, which τ and µ need.
-            with path.open(mode, encoding="utf-8-sig", newline="") as file:
-                file.write(table)
+            with path.open(mode, encoding=encoding, newline="") as file:
+                file.write(written)
         except OSError as error:
             raise UserError(f"Cannot write {path}: {error.strerror}.", "Choose another place.") from error
-        return f"Wrote {path}"
 
-    def start(path: Path, mode: str) -> None:
-        FILES.submit(
-            widget, lambda: write(path, mode), lambda said: widget.notify(printable(said), markup=False)
+    def done(_: None) -> None:
+        widget.notify(printable(f"Wrote {path}"), markup=False)
+        then()
+
+    if os.path.lexists(path):
+        question = Confirm("Replace the file?", f"{path} exists already.", "Replace")
+        widget.app.push_screen(
+            question, lambda sure: FILES.submit(widget, lambda: write("w"), done) if sure else None
         )
+    else:
+        FILES.submit(widget, lambda: write("x"), done)
 
-    def chosen(path: Path | None) -> None:
-        if path and os.path.lexists(path):
-            question = Confirm("Replace the file?", f"{path} exists already.", "Replace")
-            widget.app.push_screen(question, lambda sure: start(path, "w") if sure else None)
-        elif path:
-            start(path, "x")
 
+def save_csv(widget: Widget, name: str, content: Callable[[], str]) -> None:
     prompt = PathPrompt("Export as CSV", "Every row and column of this table, unrounded, to:", f"{name}.csv")
-    widget.app.push_screen(prompt, chosen)
+    # The byte order mark is how spreadsheets tell UTF-8, which τ and µ need.
+    widget.app.push_screen(
+        prompt, lambda path: save_text(widget, path, content, "utf-8-sig") if path else None
+    )

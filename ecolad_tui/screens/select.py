@@ -12,7 +12,8 @@ from textual.widgets import Input, Static
 
 from ecolad_tui.background import COMPUTE, warn
 from ecolad_tui.dialogs.basic import Reader
-from ecolad_tui.messages import ExportWanted
+from ecolad_tui.fields import in_fields
+from ecolad_tui.messages import CheckWanted, ExportWanted
 from ecolad_tui.screens import select_tables
 from ecolad_tui.screens.select_detail import Detail
 from ecolad_tui.screens.view import Search, View
@@ -21,6 +22,7 @@ from ecolad_tui.theme import MUTED, key, lines, plain
 from ecolad_tui.widgets.table import TableView
 from engine import text
 from engine.display import tables, wording
+from engine.display.summary import summary
 from engine.display.table import Table
 from engine.measure.evidence import Readiness
 from engine.selection.candidate import Candidate
@@ -33,7 +35,10 @@ _ANSWER_LINES = 10
 
 class SelectView(View):
     HELP = (
-        "Feasibility comes first. A configuration is ✔ feasible if it scores τ windows a second and the p99 "
+        "On a microcontroller, a configuration is ✔ feasible if its C fits the flash, the RAM and the "
+        "share of "
+        "time. Load is the share of the core that it takes at τ; ~ marks that cycles are estimated.\n\n"
+        "On a host, a configuration is ✔ feasible if it scores τ windows a second and the p99 "
         "time of one sample is within 1/τ. It is ◐ batch-only if just the throughput holds, ✘ too-slow if "
         "that fails too, ⊘ over-limit if it breaks another limit, and ◌ incomplete until it has run on "
         "every entity. Among the feasible ones the best quality wins.\n\n"
@@ -53,6 +58,7 @@ class SelectView(View):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "expand", "Show or hide the details of the row", "details"),
         key("e", "export_model", "Export the highlighted model for the ECU", "export"),
+        key("v", "check_model", "Check the highlighted model on other drives", "check", extra=True),
         key("w", "why", "Read the whole answer"),
         key("c", "compare", "Pin this row, to compare the others with it", "compare", extra=True),
         key("slash", "search", "Filter the rows", "filter", extra=True),
@@ -105,7 +111,7 @@ class SelectView(View):
         for readiness in Readiness:
             pane.set_class(answer.readiness is readiness, readiness)
         whole = self.screen.has_class("tall")
-        most = None if whole else 0 if self.has_class("expanded") else 2
+        most = None if whole else 0 if self.has_class("expanded") else 3 if answer.recommendation else 2
         content = _answer(self.state, most, (pane.size.width or self.app.size.width - 4) - 1)
         height = content.plain.count("\n") + 1
         pane.border_subtitle = "" if whole and height <= _ANSWER_LINES else _caveats(self.state)
@@ -158,15 +164,24 @@ class SelectView(View):
         self.table.action_step(0)
 
     def action_export_model(self) -> None:
+        self._post_run(ExportWanted)
+
+    def action_check_model(self) -> None:
+        self._post_run(CheckWanted)
+
+    def _post_run(self, wanted: type[ExportWanted | CheckWanted]) -> None:
         if row := self.table.row:
             try:
-                self.post_message(ExportWanted(self.shown.run_of(row.config, self.detail.entity)))
+                self.post_message(wanted(self.shown.run_of(row.config, self.detail.entity)))
             except UserError as error:
                 warn(self, error)
 
 
 def _answer(state: AppState, most_details: int | None, width: int) -> Content:
-    readiness, (headline, *details) = state.answer.readiness, state.answer.answer
+    readiness, (headline, *details) = state.answer.readiness, map(in_fields, state.answer.answer)
+    if brief := summary(state.answer):
+        # The full answer opens with the same in the paper's terms, so that comes last.
+        details, headline = [*brief[1:], *details[1:], *details[:1], headline], brief.verdict
     return lines(
         _hanging(tables.sign(readiness), headline, width).stylize(f"bold {_COLOURS[readiness]}"),
         *(_hanging("·", line, width) for line in details[:most_details]),

@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Input, Static
 
-from ecolad_tui.dialogs.limits import LIMITS
+from ecolad_tui.fields import LIMITS
 from ecolad_tui.theme import MUTED, plain
 from engine import text
 from engine.selection.form import QuestionForm

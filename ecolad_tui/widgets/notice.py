@@ -8,6 +8,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
+from ecolad_tui.fields import in_fields
 from ecolad_tui.theme import MUTED, key, lines, plain
 from store.errors import UserError
 
@@ -33,7 +34,7 @@ class Notice(Vertical, can_focus=True):
 
     def offer_demo(self) -> None:
         offers = (
-            ("enter", "demo", "Evaluate the demo", "a synthetic vehicle with injected faults"),
+            ("enter", "demo", "Evaluate the demo", "what fits an S32K144, on a synthetic car"),
             ("a", "add", "Add a recording", "CAN log, MDF4, CSV, Parquet or a folder"),
         )
         self._show(
@@ -54,7 +55,11 @@ class Notice(Vertical, can_focus=True):
         self._show(plain("Reading the data…", "bold"), plain("\nResults appear here as they land.", MUTED))
 
     def explain(self, error: UserError, way_on: str) -> None:
-        self._show(plain(error.problem, "bold $error"), plain(f"\n{error.remedy}\n"), plain(way_on, MUTED))
+        self._show(
+            plain(in_fields(error.problem), "bold $error"),
+            plain(f"\n{in_fields(error.remedy)}\n"),
+            plain(way_on, MUTED),
+        )
 
     def _show(self, *parts: Content, offering: bool = False) -> None:
         self._offering = offering

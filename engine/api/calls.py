@@ -1,16 +1,19 @@
 """Calls of a study as data, to be made in another process. Each says what it gives."""
 
+import tempfile
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from msgspec import Struct
 
 from engine.data.source import Source
+from engine.data.stored import source_of
 from engine.data.summary import DatasetSummary, summarise
 from engine.ladder.cells import Config
 from engine.ladder.request import Request
 from engine.measure.alarm_log import AlarmLog
 from engine.measure.budget import AlarmSetting
 from engine.search.options import SearchOptions
+from store import reader
 
 if TYPE_CHECKING:
     from engine.api.running import OnProgress
@@ -60,11 +63,60 @@ class Export(Call, frozen=True):
     run_id: str
     out: str
     setting: AlarmSetting
+    prefix: str | None = None
+    target: str | None = None
 
     def make(self, study: "Study", progress: "OnProgress") -> dict[str, Any]:
+        budget, rate = self.setting.budget, self.setting.rate
         return study.export(
-            self.run_id, self.out, max_false_alarms=self.setting.budget, alarm_rate=self.setting.rate
+            self.run_id, self.out, None, budget, rate, prefix=self.prefix, targets=self.target
         )
+
+
+class Check(Call, frozen=True):
+    """A run's alarms on other recordings, which are read as its own were. It gives them in words."""
+
+    gives = str
+    run_id: str
+    setting: AlarmSetting
+    path: str
+
+    def make(self, study: "Study", progress: "OnProgress") -> str:
+        own = source_of(reader.find_run(study.file, self.run_id).dataset).options
+        with tempfile.TemporaryDirectory() as folder:
+            Export(self.run_id, folder, self.setting).make(study, progress)
+            found = study.score(
+                folder,
+                self.path,
+                dbc=own.dbc or None,
+                time=own.time,
+                time_unit=own.time_unit,
+                unit=own.unit or None,
+            )
+        return "\n".join(
+            [found.summary, *found.warnings, *(["", str(found.table)] if found.table.rows else [])]
+        )
+
+
+class Report(Call, frozen=True):
+    gives = str
+    form: dict[str, str]
+    out: str
+
+    def make(self, study: "Study", progress: "OnProgress") -> str:
+        return str(study.report(self.out, study.snapshot().answer(self.form)))
+
+
+class Estimate(Call, frozen=True):
+    """Gives what a request would do, in words."""
+
+    gives = str
+    request: Request
+
+    def make(self, study: "Study", progress: "OnProgress") -> str:
+        from engine.api import running
+
+        return repr(running.planned(study.file, self.request))
 
 
 class ListAlarms(Call, frozen=True):
@@ -76,4 +128,4 @@ class ListAlarms(Call, frozen=True):
         return study.alarms_of(self.runs, self.setting)
 
 
-AnyCall = Perform | RunMissing | Search | Inspect | Export | ListAlarms
+AnyCall = Perform | RunMissing | Search | Inspect | Export | Check | Report | Estimate | ListAlarms

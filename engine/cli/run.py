@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "data", nargs="*", metavar="DATA", help="files, folders or `demo` (default: the store's datasets)"
+        "data",
+        nargs="*",
+        metavar="DATA",
+        help="files, folders, `demo` or `demo-fleet` (default: the store's datasets)",
     )
     arguments.add_db(parser)
     parser.add_argument("--name", help="the dataset's name (default: that of the file or folder)")

@@ -11,7 +11,7 @@ from engine.data.align import Recording, align
 from engine.data.bad_files import BadFiles
 from engine.data.choose import suggestion
 from engine.data.copies import duplicates
-from engine.data.demo import demo_vehicle
+from engine.data.demo import demo_fleet, demo_vehicle
 from engine.data.entities import Survey, Training, entity_of, joined, require_faults, with_faults
 from engine.data.files import name_of
 from engine.data.findings import label_leaks
@@ -21,7 +21,7 @@ from engine.data.layout import Files, existing, files_in_memory, find_files, pat
 from engine.data.model import Dataset, Entity, label_rows
 from engine.data.names import mended
 from engine.data.recordings import read_recordings
-from engine.data.source import DEMO, IN_MEMORY, Fit, LabelOrigin, ReadOptions, Source
+from engine.data.source import DEMO_FLEET, DEMOS, IN_MEMORY, Fit, LabelOrigin, ReadOptions, Source
 from engine.data.tables.memory import table_in_memory
 from engine.data.tables.table import Table
 from engine.text import count
@@ -33,7 +33,7 @@ READER_VERSION = 2
 
 def source_files(source: Source) -> list[Path]:
     """Every file that `load` would read."""
-    if source.path in (DEMO, IN_MEMORY):
+    if source.path in (*DEMOS, IN_MEMORY):
         return []
     paths = [
         path for files in find_files(source) for path in (*files.train, files.test, files.labels) if path
@@ -52,19 +52,27 @@ def _pooled(entities: Sequence[Entity], options: ReadOptions) -> list[Entity]:
 
 
 def _demo(source: Source) -> tuple[Dataset, list[Survey]]:
+    is_fleet = source.path == DEMO_FLEET
     flags = tuple(
         option.name
         for option in fields(ReadOptions)
-        if option.name != "fit" or source.options.fit is Fit.FLEET
+        if option.name != "fit" or source.options.fit is (Fit.POOLED if is_fleet else Fit.FLEET)
     )
     refuse_options(source.options, flags, "the demo is a finished dataset")
-    entity = demo_vehicle()
-    telling = label_leaks(
-        entity.signals, entity.test.rows, label_rows(entity.events or (), len(entity.test.rows))
-    )
-    return Dataset(DEMO, source, (entity,), LabelOrigin.SYNTHETIC), [
-        Survey(entity.train, entity.test, 2, 0, {}, telling)
+    entities, roles = demo_fleet() if is_fleet else ([demo_vehicle()], {})
+    source = replace(source, options=replace(source.options, fit=Fit.FLEET)) if is_fleet else source
+    surveys = [
+        Survey(
+            each.train,
+            each.healthy if is_fleet and each.healthy else each.test,
+            1 if is_fleet else 2,
+            0,
+            {},
+            label_leaks(each.signals, each.test.rows, label_rows(each.events or (), len(each.test.rows))),
+        )
+        for each in entities
     ]
+    return Dataset(source.path, source, tuple(entities), LabelOrigin.SYNTHETIC, roles), surveys
 
 
 def _survey(
@@ -119,7 +127,7 @@ def _survey(
 
 def survey(source: Source) -> tuple[Dataset, list[Survey]]:
     """The dataset, and for each of its entities what `engine inspect` shows."""
-    if source.path == DEMO:
+    if source.path in DEMOS:
         return _demo(source)
     if source.path == IN_MEMORY:
         raise UserError("This dataset was given as a frame, so no file holds it.", "Add the frame again.")

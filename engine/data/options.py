@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from engine.data.names import SECONDS_PER
-from engine.data.source import DEMO, Fit, ReadOptions, Source
+from engine.data.source import DEMOS, Fit, ReadOptions, Source
 from store.errors import UserError
 
 PathLike = str | os.PathLike[str]
@@ -199,4 +199,4 @@ def read_options(**keywords: Unpack[ReadKeywords]) -> ReadOptions:
 
 def source_of(data: PathLike, options: ReadOptions) -> Source:
     """`demo` is the synthetic vehicle; a file of that name is `./demo`."""
-    return Source(DEMO if data == DEMO else _absolute("The recording", data), options)
+    return Source(str(data) if data in DEMOS else _absolute("The recording", data), options)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-DEMO = "demo"
+DEMO, DEMO_FLEET = DEMOS = "demo", "demo-fleet"
 IN_MEMORY = "<memory>"
 """The path of a dataset that was given as a frame or an array, and so cannot be read again."""
 
@@ -55,7 +55,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Source:
-    """An absolute path to a file or folder, `DEMO` or `IN_MEMORY`."""
+    """An absolute path to a file or folder, one of `DEMOS`, or `IN_MEMORY`."""
 
     path: str
     options: ReadOptions = field(default_factory=ReadOptions)

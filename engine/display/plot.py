@@ -1,24 +1,27 @@
 """Draws a figure in a terminal's cells, with plotext."""
 
+import threading
 from collections.abc import Mapping
 
+import plotext
 from rich.cells import cell_len
 from rich.color import Color
 from rich.style import Style
 from rich.text import Text
-from textual_plotext import Plot
 
 from engine import text
 from engine.display.figure import Figure, Rgb
 
 _MOST_LABELS = 60
+_ONE_FIGURE = threading.Lock()
+"""plotext has a single one, which all of its functions work on."""
 
 
 class _Canvas:
     """The cells within the axes, counted from the bottom left, and which of them hold text."""
 
-    def __init__(self, plot: Plot, width: int, height: int, colours: Mapping[str, Rgb]) -> None:
-        self.plot, self.width, self.height, self.colours = plot, width, height, colours
+    def __init__(self, width: int, height: int, colours: Mapping[str, Rgb]) -> None:
+        self.width, self.height, self.colours = width, height, colours
         self.taken: set[tuple[int, int]] = set()
 
     def cell(self, x: float, y: float) -> tuple[int, int]:
@@ -31,43 +34,48 @@ class _Canvas:
             if 0 <= column <= self.width - len(words) and 0 <= row < self.height and not cells & self.taken:
                 self.taken |= {(at, row) for at in range(column, column + len(words))}
                 x, y = column / (self.width - 1), row / (self.height - 1)
-                self.plot.text(words, x, y, color=self.colours[tone], background="default", alignment="left")
+                plotext.text(words, x, y, color=self.colours[tone], background="default", alignment="left")
                 return True
         return False
 
 
 def draw(figure: Figure, width: int, height: int, colours: Mapping[str, Rgb]) -> list[Text]:
+    with _ONE_FIGURE:
+        return _draw(figure, width, height, colours)
+
+
+def _draw(figure: Figure, width: int, height: int, colours: Mapping[str, Rgb]) -> list[Text]:
     x, y = figure.x, figure.y
     y_ticks = y.ticks(max(2, (height - 2) // 2 if height < 14 else height // 3))
     y_names = [y.show(tick) for tick in y_ticks]
     margin = max(map(cell_len, y_names), default=0) + 1
     if width - margin < 10 or height < 5:
         return [Text("Too small to draw.")]
-    plot = Plot()
-    # As textual-plotext does; otherwise the terminal caps the size.
-    plot._limit_size(False, False)  # type: ignore[attr-defined]
-    plot.plot_size(width, height)
-    plot.theme("clear")
-    plot.ticks_color(colours["muted"])
-    plot.xaxes(True, False)
-    plot.yaxes(True, False)
-    plot.xlim(0, 1)
-    plot.ylim(0, 1)
+    plotext.clear_figure()
+    # Otherwise the terminal caps the size.
+    plotext.limit_size(False, False)
+    plotext.plot_size(width, height)
+    plotext.theme("clear")
+    plotext.ticks_color(colours["muted"])
+    plotext.xaxes(True, False)
+    plotext.yaxes(True, False)
+    plotext.xlim(0, 1)
+    plotext.ylim(0, 1)
     x_ticks = x.ticks(max(2, width // 11))
-    plot.xticks([x.share(tick) for tick in x_ticks], [x.show(tick) for tick in x_ticks])
-    plot.yticks([y.share(tick) for tick in y_ticks], y_names)
-    canvas = _Canvas(plot, width - margin, height - 2, colours)
+    plotext.xticks([x.share(tick) for tick in x_ticks], [x.show(tick) for tick in x_ticks])
+    plotext.yticks([y.share(tick) for tick in y_ticks], y_names)
+    canvas = _Canvas(width - margin, height - 2, colours)
     # plotext draws no axes around an empty plot.
-    plot.scatter([0], [0], marker=" ")
+    plotext.scatter([0], [0], marker=" ")
     for rule in figure.rules:
         at = [(x if rule.upright else y).share(rule.at)] * 2
         ends, symbol = ((at, [0, 1]), "┊") if rule.upright else (([0, 1], at), "┈")
-        plot.plot(*ends, marker=symbol, color=colours[rule.tone])
+        plotext.plot(*ends, marker=symbol, color=colours[rule.tone])
     for line in figure.curves:
         xs, ys = list(map(x.share, line.xs)), list(map(y.share, line.ys))
-        plot.plot(xs, ys, marker="•" if line.dotted else "braille", color=colours[line.tone])
+        plotext.plot(xs, ys, marker="•" if line.dotted else "braille", color=colours[line.tone])
     _annotate(figure, canvas)
-    rows = list(Text.from_ansi(plot.build()).split("\n"))[:height]
+    rows = list(Text.from_ansi(plotext.build()).split("\n"))[:height]
     shade, ink = Style(bgcolor=Color.from_rgb(*colours["band"])), Style(color=Color.from_rgb(*colours["bad"]))
     spans = ([margin + canvas.cell(x.share(end), 0)[0] for end in band] for band in figure.bands)
     for column in {column for first, last in spans for column in range(first, last + 1)}:

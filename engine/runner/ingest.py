@@ -11,7 +11,7 @@ from engine.data import load
 from engine.data.changes import source_problem
 from engine.data.files import name_of
 from engine.data.model import Dataset
-from engine.data.source import DEMO, IN_MEMORY, Source
+from engine.data.source import DEMO, DEMOS, IN_MEMORY, Source
 from engine.data.stored import Storable, entity_record, pack_part, source_file, source_of
 from engine.ladder.request import Request
 from engine.measure.metrics import DEFAULT_BUFFER
@@ -114,7 +114,7 @@ def from_rows(
     changed = [entity.name for entity in known.entities.get(name, []) if entity.entity_hash not in kept]
     if changed and not chosen_name:
         origin = source_of(known.datasets[name]).path
-        if origin != source.path and (origin in (DEMO, IN_MEMORY) or Path(origin).exists()):
+        if origin != source.path and (origin in (*DEMOS, IN_MEMORY) or Path(origin).exists()):
             raise UserError(
                 f"The store's dataset {name!r} comes from {origin}, and {source.path} holds other data.",
                 f"Give this one a --name of its own, or give --name {name} to replace it.",

@@ -23,6 +23,7 @@ from engine.selection.coverage import sweep
 from engine.selection.degradation import ladder
 from engine.selection.limits import CEILINGS
 from engine.selection.pareto import Axis, axes_of, pareto
+from engine.ship.decision import decision
 from store import reader
 from store.blobs import Blobs
 from store.records import AuditEvent
@@ -39,10 +40,10 @@ def render(results: Results, answer: Answer, log: AlarmLog | str) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("engine.ship", "."), autoescape=True, undefined=jinja2.StrictUndefined,
         trim_blocks=True, lstrip_blocks=True,
-        finalize=lambda value: text.printable(value) if type(value) is str else value,
     )  # fmt: skip
-    return environment.get_template("report.html.jinja").render(
+    page = environment.get_template("report.html.jinja").render(
         answer=answer,
+        decision=decision(answer, log),
         question=_question(answer),
         accepted=tables.ranked(answer, answer.accepted),
         rejected=tables.ranked(answer, [each for each in answer.configs if not each.accepted]),
@@ -61,6 +62,7 @@ def render(results: Results, answer: Answer, log: AlarmLog | str) -> str:
         trail=trail,
         hidden_events=hidden,
     )
+    return text.printable(page)
 
 
 def _drawn(figures: Iterable[Figure | str], height: int = 330) -> list[Chart]:
