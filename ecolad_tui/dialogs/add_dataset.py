@@ -21,9 +21,9 @@ from ecolad_tui.dialogs.basic import Dialog, entry, labelled
 from ecolad_tui.dialogs.ecu import ecu_choices
 from ecolad_tui.dialogs.files import FilePicker
 from ecolad_tui.dialogs.form import FormField, typed_in
+from ecolad_tui.dialogs.ticks import Ticks
 from ecolad_tui.fields import READING, in_fields
 from ecolad_tui.theme import MUTED, lines, plain
-from ecolad_tui.widgets.ticks import Ticks
 from engine.api.calls import Estimate, Inspect
 from engine.data.source import Fit, LabelOrigin, Source
 from engine.data.summary import DatasetSummary

@@ -18,7 +18,10 @@ _SIZE, _INIT, _STEP = range(3)
 _RESULT = struct.Struct("<fiii")
 _ROW, _MOST_STATE = _RESULT.size, 2**28
 _MOST_BLOCKS = 300_000
-"""Counting is slow, so the samples of a costly model are counted until so many basic blocks are spent."""
+"""Counting is slow, so the samples of a costly model are counted until so many basic blocks are spent.
+
+A slow core gets several times as many: without an FPU, the time depends more on the values.
+"""
 _SLOWEST_EMULATION, _PATIENCE_S = 1e5, 20
 """Instructions a second, and seconds on top. A call that takes longer than these allow is endless."""
 STACK = 2**16
@@ -77,7 +80,7 @@ class Bench:
             raise EmulationError(difference)
         counts = list[Count]()
         for at in _by_promise(vectors):
-            if sum(each.blocks for each in counts) < _MOST_BLOCKS:
+            if sum(each.blocks for each in counts) < _MOST_BLOCKS * (1 + self.core.target.slowness // 50):
                 counts.append(self.count(befores[at]))
         ram = self.state_bytes + self.core.static_bytes + self.core.stack_bytes
         instructions, cycles, _ = np.max(counts, axis=0).tolist()

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import asynccontextmanager
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -38,13 +39,23 @@ def query(db, statement):
         return connection.execute(statement).fetchall()
 
 
+CELL_WIDTH = 12.2
+
+
 class User:
     def __init__(self, pilot):
         self.pilot, self.app, self.main = pilot, pilot.app, pilot.app.main
 
     @property
     def screen(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        """Its text, from a screenshot."""
+        picture, lines = ElementTree.fromstring(self.app.export_screenshot()), [""] * self.app.size.height
+        for piece in picture.iterfind(".//{*}text[@clip-path]"):
+            row = int(piece.get("clip-path").rstrip(")").rpartition("-")[2])
+            column = round(float(piece.get("x")) / CELL_WIDTH)
+            if row < len(lines):
+                lines[row] = lines[row].ljust(column) + (piece.text or "").replace("\xa0", " ").strip("\n")
+        return "\n".join(lines)
 
     async def until(self, condition, patience_s=90):
         deadline = time.monotonic() + patience_s

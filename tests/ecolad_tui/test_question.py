@@ -60,7 +60,7 @@ async def test_limits_and_an_ecu_reject_with_their_reason_and_projections_are_ma
         await user.sees("is not a size")
         await user.press("backspace", *"1MB", "enter")
         await user.sees("Best: zscore", "⊘ over-limit", "2 MB is above the limit of 1 MB")
-        await user.press("u", "enter", "e", "enter")
+        await user.press("u", "end", "up", "enter", "e", "enter")
         await user.sees("Best (projected): zscore", "projected for box [b]", "~100 µs", "~20×")
 
 
@@ -107,7 +107,7 @@ async def test_rows_are_sorted_filtered_compared_and_copied(timed):
         await user.until(lambda: re.search(r"faults caught +0/12 +12/12", user.screen))
         await user.press("slash", *"pc", "enter", "y")
         assert [row.config.detector for row in table.rows] == ["pca"]
-        assert user.app.clipboard.splitlines()[1].startswith("pca\t0.25\t")
+        assert user.app.clipboard.splitlines()[1].startswith("pca\t\t0.25\t")
         await user.press("ctrl+p")
         await user.type("go to ladder")
         await user.sees("Key: 4")

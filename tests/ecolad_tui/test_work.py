@@ -23,7 +23,7 @@ async def test_an_empty_store_offers_the_demo_and_then_answers(tmp_path):
     async with opened(db, SMALL, until="Evaluate the demo") as user:
         assert not list(tmp_path.iterdir())
         await user.press("enter")
-        await user.sees("Best: zscore", "synthetic data", patience_s=90)
+        await user.sees("Best: zscore", "synthetic faults", "Fits s32k144", patience_s=90)
         await user.press("q")
         if user.main.progress.active:
             await user.sees("An evaluation is running")
@@ -82,15 +82,55 @@ async def test_runs_of_another_kind_of_host_give_the_command_to_run_there(db):
         assert not user.main.progress.active
 
 
-async def test_an_unlabelled_recording_is_previewed_and_added_with_injected_faults(tmp_path):
+async def test_a_recording_is_added_in_three_steps_and_nothing_starts_unasked(tmp_path):
     write_drive(tmp_path / "drive [1].csv", labels=False)
-    async with opened(tmp_path / "runs.duckdb", until="Add a recording") as user:
+    db = tmp_path / "runs.duckdb"
+    async with opened(db, SMALL, until="Add a recording", detectors=("zscore", "pca")) as user:
         await user.press("a", "d", "enter")
-        await user.sees("2 signals, 3,000 rows at 50 Hz", "speed", "km/h", "No labels")
-        await user.click("Inject faults (")
+        await user.sees("2 signals, 3,000 rows at 50 Hz", "inject them", "injected faults")
+        await user.click("0.5")
+        await user.type("7")
+        await user.sees("“Training share”")
+        await user.press("backspace")
         await user.sees("injected faults")
-        await user.press("ctrl+r")
-        await user.sees("Best: zscore", "on injected faults", "drive [1]", "spike", patience_s=90)
+        await user.press("ctrl+n")
+        await user.click("part of a name")
+        await user.type("spe")
+        await user.press("tab", "space")
+        await user.sees("[ ] speed", "km/h", "1 of 2 ticked")
+        await user.press("ctrl+n")
+        await user.sees("s32k144", "8 runs to do")
+        await user.click("[x] pca")
+        await user.sees("4 runs to do")
+        assert not db.exists()
+        await user.press("ctrl+n")
+        await user.waits_for_the_evaluation()
+        await user.sees("Best: zscore", "injected faults", "false alarm", "Fits s32k144", "drive [1]")
+    assert query(db, "SELECT n_signals FROM entities") == [(1,)]
+
+
+async def test_an_ecu_is_edited_searched_for_and_given_its_c_and_its_report(db, tmp_path):
+    async with opened(db, SMALL) as user:
+        await user.press("u", "end", "enter", "tab", "tab")
+        await user.type("soon")
+        await user.press("enter")
+        await user.sees("its clock is wrong")
+        await user.press("ctrl+u", *"40MHz", "enter")
+        await user.sees("not yet counted", "ECU ecu")
+        await user.press("g", *"12s", "enter")
+        await user.sees("searching")
+        await user.waits_for_the_evaluation()
+        await user.sees("Fits my ECU")
+        await user.press("e", *"out", "enter")
+        await user.sees("In an emulated cortex-m4f", patience_s=60)
+        await user.press("escape", "p", "enter")
+        await user.sees("Open it in a browser", patience_s=60)
+        write_drive(tmp_path / "another.csv", seed=7)
+        await user.press("escape", "v", *"anot", "enter")
+        await user.sees("on another.csv", "an hour, at most", patience_s=60)
+    assert (tmp_path / "out" / "monitor.c").exists()
+    assert "It fits my ECU" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert 'clock = "40MHz"' in (tmp_path / "ecu.toml").read_text()
 
 
 async def test_the_highlighted_entity_s_model_is_exported_at_the_questions_alarm_rate(db, tmp_path):
