@@ -218,7 +218,8 @@ class FirmwareCost:
     """What an artifact's whole monitor takes on a microcontroller, in the C of the generator's `version`.
 
     `instructions` are counted and `cycles` estimated, each the most of so many `samples`. One that is skipped
-    and has `weight_bytes` was too heavy to be worth compiling.
+    and has `weight_bytes` was too heavy to be worth compiling; one that failed without them was cut off. With
+    `rough_suspects` the C names its suspect by a rule of its own, which the run's figures are not about.
     """
 
     artifact_id: str
@@ -233,6 +234,11 @@ class FirmwareCost:
     instructions: int | None = None
     cycles: int | None = None
     samples: int | None = None
+    rough_suspects: bool = False
+
+    @property
+    def cut_off(self) -> bool:
+        return self.status is Status.FAILED and self.weight_bytes is None
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ _FIGURES = (
 _ALARM_FIGURES = (
     "caught", "named", "rows_to_detect", "false_alarms", "flagged_rows", "healthy_rows", "held_out_rows",
 )  # fmt: skip
-_FIRMWARE_FIGURES = ("weight_bytes", "flash_bytes", "ram_bytes", "instructions", "cycles")
+_FIRMWARE_FIGURES = ("weight_bytes", "flash_bytes", "ram_bytes", "instructions", "cycles", "rough_suspects")
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,10 @@ class Snapshot:
         return self._columns(query, dataset, host, as_json([b if rate is None else rate for b in budgets]))
 
     def firmware(self, dataset: str, host: str, target: str, version: int) -> Columns:
-        """Per `config` and entity `position`, the cost, if any, of the good run with the lowest seed."""
+        """Per `config` and entity `position`, the cost, if any, of the good run with the lowest seed.
+
+        A count that was cut off says nothing about the model, and is left out.
+        """
         listed = ", ".join(f"coalesce({name}::DOUBLE, 'NaN') AS {name}" for name in _FIRMWARE_FIGURES)
         query = f"""{_NUMBERED}, shipped AS (
                 SELECT config, position, arg_min(artifact_id, seed) AS artifact_id
@@ -158,7 +161,8 @@ class Snapshot:
             )
             SELECT config, position, coalesce(reason, '') AS reason, (status = 'failed')::DOUBLE AS failed,
                 {listed}
-            FROM shipped JOIN firmware_costs USING (artifact_id) WHERE target = $3 AND version = $4"""
+            FROM shipped JOIN firmware_costs USING (artifact_id) WHERE target = $3 AND version = $4
+                AND NOT (status = 'failed' AND weight_bytes IS NULL)"""
         return self._columns(query, dataset, host, target, version)
 
     def searches(self, dataset: str, host: str) -> list[tuple[Search, list[Trial]]]:

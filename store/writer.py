@@ -104,8 +104,12 @@ def put_firmware_costs(file: StoreFile, costs: Sequence[FirmwareCost], events: S
 
 
 def add_trial(file: StoreFile, trial: Trial, event: AuditEvent) -> None:
-    """The first stays, if two programs make the same search."""
+    """The first stays, if two programs make the same search; but one that failed may be tried again."""
     with file.writing() as connection:
+        connection.execute(
+            "DELETE FROM trials WHERE search_id = ? AND number = ? AND outcome = 'failed'",
+            [trial.search_id, trial.number],
+        )
         if not column(
             connection,
             "SELECT 1 FROM trials WHERE search_id = ? AND number = ?",
@@ -117,8 +121,10 @@ def add_trial(file: StoreFile, trial: Trial, event: AuditEvent) -> None:
 
 
 def put_search(file: StoreFile, search: Search, event: AuditEvent) -> None:
+    """One that went on keeps its earlier records, by which earlier finalists are known as such."""
     with file.writing() as connection:
-        connection.execute("DELETE FROM searches WHERE search_id = ?", [search.search_id])
+        same = [search.search_id, list(search.finalists)]
+        connection.execute("DELETE FROM searches WHERE search_id = ? AND finalists = ?", same)
         insert(connection, "searches", [search])
         insert(connection, "audit", [event])
 

@@ -4,5 +4,5 @@
 `blocking` and `kernels` write each as a function; `program` gives them memory; `monitor` adds the rest.
 """
 
-VERSION = 1
+VERSION = 2
 """Raise this when the generated code changes, so that stored costs and built libraries are not reused."""

@@ -10,7 +10,6 @@ import numpy as np
 from engine.codegen.c_text import c_names, c_type, functions_for, render
 from engine.codegen.ir import narrowest
 from engine.codegen.program import Program
-from engine.codegen.suspicion import PREVIOUS
 from engine.data.model import Signal
 from engine.runtime.debounce import Debounce
 from engine.runtime.scorer import PATIENCE_ROWS
@@ -62,7 +61,7 @@ def monitor_files(program: Program, settings: Settings) -> dict[str, str]:
         "patience": patience,
         "age_type": c_type(narrowest(patience + 1)),
         "threshold": threshold + _ROUNDING * abs(threshold),
-        "rough": PREVIOUS in program.members,
+        "rough": program.rough_suspects,
         "c_type": c_type,
     }
     code, tables = render("monitor.c", **values), render("tables.c", **values)

@@ -45,6 +45,7 @@ class Program:
         self.rounds = any(node.op_type in _ROUNDING for node in model.graph.node)
         self.state = None if state is None else state.astype(FLOAT if state.dtype.kind == "f" else INT)
         self.members: dict[str, tuple[np.dtype[Any], int]] = {}
+        self.rough_suspects = bool(train) and all(each.name != "blame" for each in model.graph.output)
         self.functions: list[str] = []
         self._tables: dict[tuple[str, bytes], tuple[str, Array]] = {}
         self._functions: dict[str, str] = {}
@@ -86,7 +87,7 @@ class Program:
         if self.state is not None:
             builder.label = "Remember"
             builder.carry([inputs["state"]], [outputs["next_state"].reshape(*self.state.shape)])
-        if train and "blame" not in outputs:
+        if train and self.rough_suspects:
             builder.label = "Suspicion"
             _name(builder, Suspicion.of(train()).blame(builder, Tensor(row, in_order((row.size,)))), "blame")
         steps = needed(builder.steps)

@@ -58,6 +58,11 @@ def _false_alarms(best: Candidate) -> str:
 
 def _fit(selection: Selection, best: Candidate) -> str:
     question, spare = selection.question, text.times(best.headroom)
+    if question.ecu and wording.too_seldom(selection):
+        return (
+            f"Fits {question.ecu.name} at this τ, but its alarms need {text.rate(selection.matrix.rate_hz)} "
+            "samples a second."
+        )
     if question.ecu and question.core:
         sizes = f"{text.size(best.flash_bytes)} flash, {text.size(best.memory_bytes)} RAM"
         return f"Fits {question.ecu.name}: {sizes}, about {text.percent(best.load)} of the core's time."

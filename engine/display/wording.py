@@ -22,6 +22,7 @@ TITLES = {Readiness.READY: "Ready", Readiness.UNPROVEN: "Unproven", Readiness.NO
 _REAL_SAVING = 0.75
 """Two timings of one model differ a little, so a rival is cheaper only at this share of the cost."""
 _MOST_NAMES = 4
+_SAME_RATE = 0.95
 
 
 def headline(selection: Selection) -> str:
@@ -58,7 +59,7 @@ def details(selection: Selection) -> list[str]:
     matrix, lines = selection.matrix, list[str]()
     if best := selection.recommendation:
         lines += [*_alarms(selection, best), *_ready_rival(selection, best), _headroom(selection, best)]
-        lines += [*_lead(best, selection.lead), *_delay(selection, best)]
+        lines += [*too_seldom(selection), *_lead(best, selection.lead), *_delay(selection, best)]
         if failed := int(matrix["failures"][best.index].sum()):
             lines.append(f"{failed} of its runs failed, and count at chance.")
     elif first := next(iter(selection.accepted), selection.closest):
@@ -225,8 +226,9 @@ def _search(selection: Selection) -> list[str]:
         return []
     search, choice, rung = found.search, found.choice, found.rung
     settings = f" ({', '.join(choice.config.settings)})" * bool(choice.config.settings)
+    asked = f" for another question ({search.question})" * (search.question != selection.question.describe())
     what = (
-        f"A search of {text.count(len(search.detectors), 'detector')} made "
+        f"A search of {text.count(len(search.detectors), 'detector')}{asked} made "
         f"{text.count(search.trials, 'trial')} in "
         f"{text.roughly(search.seconds)}, judged by {Metric(search.metric).label} on {search.basis}. "
         f"It chose {selection.matrix.label_of(choice.config, short=True)}{settings}."
@@ -259,7 +261,9 @@ def _search(selection: Selection) -> list[str]:
     flattered = (
         " The list's figures for searched monitors include the entities searched on, and flatter them."
     )
-    return [f"{what} {gain}".strip() + flattered * bool(search.labelled)]
+    return [
+        f"{what} {gain}".strip() + flattered * any(each.labelled for each, _ in selection.matrix.searches)
+    ]
 
 
 def _no_speed(question: Question) -> list[str]:
@@ -284,6 +288,18 @@ def fit_on_target(question: Question, candidate: Candidate) -> str:
         "allowed)"
     )
     return f"It fits {question.ecu.name}: {flash} flash, {ram} RAM, and {load}."
+
+
+def too_seldom(selection: Selection) -> list[str]:
+    """A monitor that fits an ECU only because it is asked about fewer samples than it needs."""
+    rate, question = selection.matrix.rate_hz, selection.question
+    if not (rate and question.ecu and question.tau < _SAME_RATE * rate):
+        return []
+    return [
+        f"These alarms hold only at the recording's {text.rate(rate)} samples a second, which is "
+        f"{text.times(rate / question.tau)} this load. Ask about that --tau, or read it again at a lower "
+        "--rate."
+    ]
 
 
 def how_counted(question: Question) -> list[str]:

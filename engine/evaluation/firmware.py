@@ -68,7 +68,9 @@ class Firmware:
     def cost(self, artifact_id: str, target: Target, most_flash: float | None = None) -> FirmwareCost:
         weights = self.program.weight_bytes
         own = artifact_id, target.name, codegen.VERSION, toolchain.name()
-        blank = FirmwareCost(*own, Status.SKIPPED, weight_bytes=weights)
+        blank = FirmwareCost(
+            *own, Status.SKIPPED, weight_bytes=weights, rough_suspects=self.program.rough_suspects
+        )
         if weights > (most_flash or target.most_flash):
             return replace(
                 blank, reason=f"its weights alone take {text.size(weights)}, so it was not compiled"

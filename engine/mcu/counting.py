@@ -53,7 +53,7 @@ class Bench:
 
     @classmethod
     def of(cls, target: Target, files: dict[str, str], prefix: str, signals: int, work: int) -> "Bench":
-        sources = files | {"bench.c": bench_source(prefix)}
+        sources = files | {"_bench.c": bench_source(prefix)}
         return cls(target, toolchain.for_target(target, sources, _ENTRY), signals, work)
 
     def steps(self, part: Part) -> Iterator[tuple[bytes, tuple[float, bool, int]]]:

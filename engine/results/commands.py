@@ -6,15 +6,18 @@ from engine.data.source import IN_MEMORY
 from engine.data.stored import source_of
 from engine.ladder.cells import Cell
 from engine.ladder.tiers import SCALE
+from engine.selection.ecu import PARTS
 from engine.selection.question import Question
 from store.records import DatasetRecord
 
 
 def command_for_missing(question: Question, db: str) -> str:
     """To run on a host of the question's kind."""
+    name = question.ecu.name if question.ecu and question.core else None
+    ecu = [f"--ecu={name if name in PARTS else 'PROFILE.toml'}"] if name else []
     return shlex.join(
         ["engine", "select", f"--db={db}", f"--dataset={question.dataset}", f"--host={question.host}",
-         f"--threads={question.threads}", "--run-missing"]
+         f"--threads={question.threads}", *ecu, "--run-missing"]
     )  # fmt: skip
 
 

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from engine import codegen
 from engine.data.model import Part
 from engine.data.stored import load_part, signals_of
 from engine.display.charts import Excerpt
@@ -59,6 +60,7 @@ def describe_run(file: StoreFile, found: RunRecords, scores: bool) -> dict[str, 
     fields["targets"] = [
         {name: value for name, value in vars(cost).items() if name not in ("artifact_id", "version")}
         for cost in costs
+        if cost.version == codegen.VERSION
     ]
     return fields | {"scores": optionals(scores_of(file.blobs, found))} if scores else fields
 

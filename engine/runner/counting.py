@@ -57,7 +57,7 @@ class CountQueue:
         fits_now = (
             cost.status is Status.SKIPPED and cost.weight_bytes is not None and cost.weight_bytes <= room
         )
-        again = cost.status is Status.FAILED and self.request.retry
+        again = cost.cut_off or (cost.status is Status.FAILED and self.request.retry)
         return cost.version == codegen.VERSION and not (fits_now or again)
 
     def count(self, all_of_them: bool) -> Iterator[tuple[str, str]]:

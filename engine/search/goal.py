@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from engine import text
+from engine import codegen, text
 from engine.data.source import Fit, LabelOrigin
 from engine.detectors import registry
 from engine.detectors.spec import Runtime
-from engine.ladder.cells import detector_version, digest
+from engine.ladder.cells import EVALUATION_VERSION, detector_version, digest
 from engine.ladder.holdout import held_out_count
 from engine.runner.steps import Limits
 from engine.selection.ecu import Ecu
@@ -110,8 +110,9 @@ class Goal:
         ]
         limits = [repr(self.limits_for(name)) + detector_version(name) for name in self.detectors]
         asked = question.rank_by, repr(question.alarm_setting), "" if question.core else question.host
+        versions = _VERSION, EVALUATION_VERSION, question.core and codegen.VERSION
         return digest(
-            _VERSION, self.dataset.name, seen, self.detectors, limits, asked, self.seed, self.random
+            versions, self.dataset.name, seen, self.detectors, limits, asked, self.seed, self.random
         )
 
 

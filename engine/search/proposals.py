@@ -5,7 +5,7 @@ It depends only on the seed, the trial's number and the trials before it.
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,6 +40,12 @@ def worth(trial: Trial) -> float:
     return float(merit(trial) / (trial.cycles or 1) ** _PRICE_OF_CYCLES)
 
 
+def best_first(trials: Iterable[Trial]) -> list[Trial]:
+    """Those with a result."""
+    good = (trial for trial in trials if trial.outcome is TrialOutcome.OK)
+    return sorted(good, key=lambda trial: (-worth(trial), trial.number))
+
+
 @dataclass(frozen=True)
 class Proposer:
     """It goes by the `known` trials, and repeats none that was `started`."""
@@ -67,8 +73,7 @@ class Proposer:
 
     @cached_property
     def _good(self) -> list[Trial]:
-        good = (trial for trial in self.known if trial.outcome is TrialOutcome.OK)
-        return sorted(good, key=lambda trial: (-worth(trial), trial.number))
+        return best_first(self.known)
 
     @cached_property
     def _contenders(self) -> dict[str, Trial]:

@@ -17,7 +17,7 @@ from engine.runner.slots import Slots
 from engine.runner.steps import Reply, Stopped, TrialStep, Tried
 from engine.search.goal import Goal
 from engine.search.head_start import HeadStart, head_start
-from engine.search.proposals import Proposer, merit, worth
+from engine.search.proposals import Proposer, best_first, merit
 from store import reader, writer
 from store.blobs import Blobs
 from store.errors import UserError
@@ -34,16 +34,22 @@ _FINAL_S, _MOST_FOR_FINALS = 6, 0.3
 class Searcher:
     """`trials` are by number.
 
-    It resumes from those in the store, whose time counts against the `budget_s`.
+    It resumes from those in the store, whose time counts against the `budget_s`. One that timed out is tried
+    again if it now gets longer.
     """
 
     def __init__(
         self, file: StoreFile, goal: Goal, budget_s: float, most_trials: float, timeout_s: float
     ) -> None:
         self.file, self.goal, self.budget_s, self.most_trials = file, goal, budget_s, most_trials
-        self.trials = {trial.number: trial for trial in reader.trials(file, goal.search_id)}
-        self._began = time.monotonic() - max((trial.elapsed_s for trial in self.trials.values()), default=0)
+        stored = reader.trials(file, goal.search_id)
+        self._began = time.monotonic() - max((trial.elapsed_s for trial in stored), default=0)
         self._timeout_s = min(timeout_s, _LONGEST_TRIAL * budget_s) if most_trials == math.inf else timeout_s
+        self.trials = {
+            trial.number: trial
+            for trial in stored
+            if not _timed_out(trial) or trial.seconds >= self._timeout_s
+        }
         self._start = HeadStart([], {}, {}) if goal.random else head_start(file, goal)
         self._configs = {number: Config.of_trial(trial) for number, trial in self.trials.items()}
 
@@ -53,9 +59,7 @@ class Searcher:
 
     @property
     def good(self) -> list[Trial]:
-        """The best first."""
-        good = (trial for trial in self.trials.values() if trial.outcome is TrialOutcome.OK)
-        return sorted(good, key=lambda trial: (-worth(trial), trial.number))
+        return best_first(self.trials.values())
 
     def finalists(self) -> list[Trial]:
         """Its choice; the best at any cost; and the cheapest that is as good as the best rung."""
@@ -131,6 +135,7 @@ class Searcher:
             if isinstance(reply, Tried)
             else replace(blank, reason=reply.reason.replace("; raise --timeout", ""))
         )
+        trial = replace(trial, seconds=self._timeout_s) if _timed_out(trial) else trial
         trial = self.trials[trial.number] = replace(trial, elapsed_s=self.elapsed_s)
         said = f"trial {trial.number}, {Config.of_trial(trial).label}: {self.summary(trial)}"
         writer.add_trial(
@@ -161,8 +166,7 @@ class Searcher:
             return
         tried, budget = text.count(len(self.trials), "trial"), text.duration(self.budget_s)
         over = [trial for trial in self.trials.values() if trial.outcome is TrialOutcome.OVER_LIMIT]
-        timed_out = all("timed out" in (trial.reason or "") for trial in self.trials.values())
-        if timed_out:
+        if all(map(_timed_out, self.trials.values())):
             raise UserError(f"No trial ended within the --budget of {budget}.", "Give it more time.")
         nearest = min(over, key=lambda trial: trial.strain or 0) if over else next(iter(self.trials.values()))
         problem = f"None of {tried} {'meets the limits' if over else 'gave a result'}."
@@ -176,6 +180,10 @@ class Searcher:
         )
 
 
+def _timed_out(trial: Trial) -> bool:
+    return (trial.reason or "").startswith("timed out")
+
+
 def _bar(known: list[Trial]) -> float:
-    good = [trial for trial in known if trial.outcome is TrialOutcome.OK]
+    good = best_first(known)
     return _HOPELESS * (max(good, key=merit).glance or 0) if good else 0.0

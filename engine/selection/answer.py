@@ -103,7 +103,7 @@ def select(matrix: ResultMatrix, question: Question) -> Selection:
         closest=None if accepted else min(judged, default=None, key=_distance),
         detectors=sorted(at_tau, key=lambda found: -(found.achievable_auc_pr or 0)),
         missing_runs=missing_runs(matrix, question),
-        search=gain(matrix, configs, feasible, question.rank_by),
+        search=gain(matrix, configs, feasible, question),
     )
 
 

@@ -96,10 +96,16 @@ def capacity(matrix: ResultMatrix, question: Question) -> Capacity:
 def _on_target(rates: Capacity, costs: Mapping[str, Floats], ecu: Ecu) -> Capacity:
     """Streams share the code, and each has a state."""
     assert ecu.clock_hz
-    cycles = cycles_on(ecu, costs["instructions"], costs["cycles"])
+    ratio = ecu.cycles_per_instruction
+    cycles = costs["instructions"] * ratio if ratio else costs["cycles"]
     wps = ecu.clock_hz * ecu.cpu_share / ecu.streams / cycles
+    rough = (costs["rough_suspects"] == 1).any(axis=1)
     return replace(
         rates,
+        alarms=[
+            replace(each, named_share=None) if each and unmeasured else each
+            for each, unmeasured in zip(rates.alarms, rough, strict=True)
+        ],
         wps=wps,
         latency_us=1e6 / wps,
         memory_bytes=highest(costs["ram_bytes"]) * ecu.streams,
@@ -107,7 +113,3 @@ def _on_target(rates: Capacity, costs: Mapping[str, Floats], ecu: Ecu) -> Capaci
         instructions=highest(costs["instructions"]),
         cycles=highest(cycles),
     )
-
-
-def cycles_on(ecu: Ecu, instructions: Floats, estimated: Floats) -> Floats:
-    return instructions * ecu.cycles_per_instruction if ecu.cycles_per_instruction else estimated

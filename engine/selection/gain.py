@@ -1,4 +1,4 @@
-"""What the newest search gained over the ladder, on rows that it never saw."""
+"""What a search gained over the ladder, on rows that it never saw: the newest for the question, or of all."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from engine.ladder.cells import Config
 from engine.selection.candidate import Candidate
 from engine.selection.lead import LeadInterval, lead
 from engine.selection.matrix import Flags, ResultMatrix, optional
-from engine.selection.question import Metric
+from engine.selection.question import Question
 from store.records import Search
 
 
@@ -39,10 +39,13 @@ class Gain:
         }
 
 
-def gain(matrix: ResultMatrix, configs: Sequence[Candidate], feasible: Flags, metric: Metric) -> Gain | None:
+def gain(
+    matrix: ResultMatrix, configs: Sequence[Candidate], feasible: Flags, question: Question
+) -> Gain | None:
     if not matrix.searches:
         return None
-    search, finalists = matrix.searches[-1]
+    own = [each for each in matrix.searches if each[0].question == question.describe()]
+    (search, finalists), metric = (own or matrix.searches)[-1], question.rank_by
     first = Config.of_trial(finalists[0])
     model = matrix.model_of(first) if first in matrix.configs else None
     if not (choice := next((each for each in configs if matrix.model_of(each.config) == model), None)):

@@ -21,6 +21,8 @@ def judge(matrix: ResultMatrix, question: Question, capacity: Capacity) -> list[
     sustained = capacity.sustained(question.mode)
     feasible = sustained >= tau
     accepted = allowed_by(capacity, question) & matrix.ran.all(axis=1) & (feasible.sum(axis=1) >= needed)
+    if matrix.firmware:
+        accepted &= ~matrix.firmware.lacking(matrix.ok, question.most_flash).any(axis=1)
     usable = np.where(accepted[:, None], feasible, matrix.ok)
     auc_pr = matrix.quality(Metric.AUC_PR, usable)
     arrays = {

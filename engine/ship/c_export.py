@@ -24,6 +24,10 @@ from store.reader import RunRecords
 from store.records import Status
 
 _USUAL_TARGET = targets.TARGETS["cortex-m4f"]
+_ROUGH = (
+    "How often the signal is named first was measured in Python, and does not hold for the C, which suspects "
+    "the signal that jumped most, or parted most from its partners."
+)
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,14 @@ def c_files(
 ) -> dict[str, bytes]:
     """Also adds what was counted to the manifest."""
     run, prefix = found.run, request.prefix or DEFAULT_PREFIX
-    settings = replace(settings, prefix=prefix, about=_about(manifest))
     rows, scores = load_part(file.blobs, found.entity.test_blob), scores_of(file.blobs, found)
     try:
-        firmware = Firmware(StoredModel.of(found), file.blobs, settings, rows, scores)
+        firmware = Firmware(StoredModel.of(found), file.blobs, replace(settings, prefix=prefix), rows, scores)
     except Skip as error:
         raise UserError(f"Run {run.run_id} has no C: {error}.", "Export it without --c.") from error
+    if firmware.program.rough_suspects:
+        manifest["warnings"].append(_ROUGH)
+    firmware.settings = replace(firmware.settings, about=_about(manifest))
     stored = reader.firmware_costs(file, [run.artifact_id or ""]).values()
     names = (
         request.targets

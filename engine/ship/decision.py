@@ -43,11 +43,12 @@ def decision(answer: Answer, log: AlarmLog | str) -> Decision:
     sections = watched | {
         "Evidence": [lines.caught, lines.false_alarms, *doubts, wording.basis(answer.matrix)],
         "What it misses": _misses(answer, log),
-        "Load on the ECU": load,
+        "Load on the ECU": [*load, *(seldom := wording.too_seldom(answer))],
         "Next step": _next_steps(answer),
     }
-    headline = f"The monitor is {best.label}, run {text.number(question.tau)} times a second."
-    return Decision(_TITLES[best.readiness], headline, sections)
+    rate = text.number(answer.matrix.rate_hz or question.tau)
+    readiness = Readiness.UNPROVEN if seldom and best.readiness is Readiness.READY else best.readiness
+    return Decision(_TITLES[readiness], f"The monitor is {best.label}, run {rate} times a second.", sections)
 
 
 def _signals(answer: Answer) -> str:

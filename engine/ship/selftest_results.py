@@ -14,7 +14,7 @@ from store.errors import UserError
 
 _MARK = "ecolad selftest"
 _LINE = re.compile(rf"{_MARK} \w+: run=\w+ rows=(\d+) wrong=(\d+) cycles=(\d+)((?: [\w-]+=[1-9]\d*)*) end")
-_FEWEST_CYCLES = 0.4
+_FEWEST_CYCLES, _MOST_CYCLES = 0.4, 100
 """Per instruction. A core that issues two at a time takes at least half a cycle."""
 
 
@@ -65,9 +65,9 @@ def calibrated(results: Sequence[SelftestResult], ecu: Ecu) -> Ecu:
                 f"Export with --targets {ecu.target}, and run it on such a core.",
             )
     ratio = max(result.cycles / result.instructions[ecu.target or ""] for result in results)
-    if ratio < _FEWEST_CYCLES:
+    if not _FEWEST_CYCLES <= ratio <= _MOST_CYCLES:
         raise UserError(
             f"No core runs at {ratio:.2g} cycles per instruction.",
-            "The counter has to count the core's own clock.",
+            "The counter has to count the core's own clock, upwards.",
         )
     return msgspec.structs.replace(ecu, cycles_per_instruction=math.ceil(100 * ratio) / 100)

@@ -11,7 +11,8 @@ CREATE TABLE firmware_costs (
     ram_bytes BIGINT,
     instructions BIGINT,
     cycles BIGINT,
-    samples INTEGER
+    samples INTEGER,
+    rough_suspects BOOLEAN NOT NULL
 );
 
 CREATE VIEW target_costs AS

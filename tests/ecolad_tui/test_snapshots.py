@@ -31,8 +31,7 @@ STEADY = """
 
 def steady(screen):
     """Without what depends on where the test runs."""
-    screen = re.sub(r"\S*runs\.duckdb", "", screen)
-    screen = re.sub(r"(?s)engine run .*again\.duckdb[^\n]*", "engine run", screen)
+    screen = re.sub(r"\S*runs\.duckdb", "", screen).partition("Reproduce")[0]
     return "\n".join(line.rstrip() for line in screen.splitlines()) + "\n"
 
 

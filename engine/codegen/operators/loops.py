@@ -64,9 +64,9 @@ def _lstm(
     return [builder.map(lambda leave, cell: leave * apply("tanh_of", cell), leave, cell), cell]
 
 
-def _recurrent(cell: Cell, kept: int, node: Node) -> list[Tensor]:
+def _recurrent(cell: Cell, kept: int, usual: list[bytes], node: Node) -> list[Tensor]:
     node.require(direction="forward", layout=0, clip=None, input_forget=0)
-    if node.has(4) or node.has(7) or node.get("activations", [b"Tanh"]) != [b"Tanh"]:
+    if node.has(4) or node.has(7) or node.get("activations", usual) != usual:
         raise node.refusal("lengths, peepholes or other activations")
     if cell is _gru and not node.get("linear_before_reset"):
         raise node.refusal("linear_before_reset = 0")
@@ -89,9 +89,9 @@ def _recurrent(cell: Cell, kept: int, node: Node) -> list[Tensor]:
 
 
 RULES: dict[str, Rule] = {
-    "GRU": partial(_recurrent, _gru, 1),
+    "GRU": partial(_recurrent, _gru, 1, [b"Sigmoid", b"Tanh"]),
     "If": _branch,
-    "LSTM": partial(_recurrent, _lstm, 2),
-    "RNN": partial(_recurrent, _plain, 1),
+    "LSTM": partial(_recurrent, _lstm, 2, [b"Sigmoid", b"Tanh", b"Tanh"]),
+    "RNN": partial(_recurrent, _plain, 1, [b"Tanh"]),
     "Scan": _scan,
 }

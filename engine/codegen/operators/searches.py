@@ -40,11 +40,11 @@ def _nearest(node: Node) -> Tensor:
     """By a k-d tree. The table is stored in the tree's order, and so is whatever the indices look up."""
     queries, table, count = node.builder.contiguous(node[0]), node.constant(1), node.get("count")
     levels = max(1, (len(table) // _LEAF_ROWS).bit_length())
-    order, axes, cuts = _tree(table, levels)
+    order, axes, cuts, boxes = _tree(table, levels)
     found, squares = Tensor.empty((queries.shape[0], count), INT), Buffer(count + 1)
     found.buffer.bounds = np.zeros(found.buffer.size), np.full(found.buffer.size, len(table) - 1)
     sizes = {"queries": queries.shape[0], "rows": len(table), "width": table.shape[1], "count": count}
-    constants = {"table": table[order], "axes": axes, "cuts": cuts}
+    constants = {"table": table[order], "axes": axes, "cuts": cuts, "boxes": boxes}
     reads = {"points": queries.buffer} | {name: Buffer.of(values) for name, values in constants.items()}
     body = render("nearest.c", **sizes, levels=levels)
     node.builder.routine(
@@ -53,8 +53,11 @@ def _nearest(node: Node) -> Tensor:
     return replace(found, meant=order)
 
 
-def _tree(table: Array, levels: int) -> tuple[Offsets, Offsets, Array]:
-    """Node i, from 1, halves its rows along their widest axis; its children are 2i and 2i + 1."""
+def _tree(table: Array, levels: int) -> tuple[Offsets, Offsets, Array, Array]:
+    """Node i, from 1, halves its rows along their widest axis; its children are 2i and 2i + 1.
+
+    The box about a node's rows is its centre, and then half its sides.
+    """
     order, stretches = np.arange(len(table)), [(0, 0), (0, len(table))]
     axes, cuts = np.zeros(2**levels, np.int64), np.zeros(2**levels, np.float32)
     for at in range(1, 2**levels):
@@ -64,7 +67,12 @@ def _tree(table: Array, levels: int) -> tuple[Offsets, Offsets, Array]:
         own[:] = own[table[own, axes[at]].argsort(kind="stable")]
         cuts[at] = table[order[middle], axes[at]]
         stretches += [(first, middle), (middle, stop)]
-    return order, axes, cuts
+    boxes = np.zeros((len(stretches), 2, table.shape[1]), np.float32)
+    for box, (first, stop) in zip(boxes, stretches, strict=True):
+        if len(rows := table[order[first:stop]]):
+            box[0] = rows.min(axis=0) / 2 + rows.max(axis=0) / 2
+            box[1] = np.abs(rows - box[0]).max(axis=0)
+    return order, axes, cuts, boxes
 
 
 RULES: dict[str, Rule] = {

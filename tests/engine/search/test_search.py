@@ -135,6 +135,18 @@ def test_what_cannot_be_searched_gets_its_cause(searched, tmp_path):
         study.search()
 
 
+def test_a_search_that_goes_on_keeps_its_finalists_and_tries_again_what_timed_out(searched, tmp_path):
+    study = Study(db := copy_of(searched[0], tmp_path))
+    with pytest.raises(UserError, match="more time"):
+        study.search("0.3s", detectors="zscore")
+    for trials in (3, 8):
+        answer = study.search(trials=trials, detectors="zscore")
+    assert {outcome for (outcome,) in query(db, "SELECT outcome FROM trials")} <= {"ok", "hopeless"}
+    assert all(each.searched for each in answer.configs if each.config.settings)
+    assert any("for another question" in line for line in study.select(tau=7).answer)
+    assert not any("for another question" in line for line in answer.answer)
+
+
 def test_a_parameter_is_searched_as_it_declares():
     assert space.distribution(Param("a", 40, "", Role.WIDTH, maximum=64)) == IntDistribution(5, 64, log=True)
     assert space.distribution(Param("a", 0.1, "", minimum=0, span=(0, 1))) == FloatDistribution(0, 1)

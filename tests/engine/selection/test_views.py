@@ -112,8 +112,8 @@ def test_a_profile_is_read_as_windows_saves_it(tmp_path):
 @pytest.mark.parametrize(
     ("line", "named"),
     [("thredas = 1", "thredas"), ("threads = 0", r"\$.threads"), ("cpu_share = 50", r"\$.cpu_share"),
-     ("slowdown = nan", r"\$.slowdown"), ('memory = "lots"', "key memory"),
-     ("retrain_period = -1", "key retrain_period"),
+     ("slowdown = nan", r"\$.slowdown"), ('memory = "lots"', "its memory"),
+     ("retrain_period = -1", "its retrain_period"),
      ("[detectors.lof]\nbatch = 2", "latency"), ("threads 1", "line 1")],
 )  # fmt: skip
 def test_a_bad_profile_names_the_file_and_the_key(tmp_path, line, named):

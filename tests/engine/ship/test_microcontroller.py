@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from engine import Study
+from engine.display.summary import summary
 from engine.mcu import toolchain
 from engine.results.profiles import load_ecu
 from tests.commands import engine, equal_scores, finish, query, start_engine, write_drive
@@ -86,6 +87,32 @@ def test_limits_and_clock_change_the_verdicts_without_a_run(db):
         assert found["zscore"]["accepted"] or key == "cycles_per_instruction"
     swept = engine("sweep", "--ecu", profile(**exact), "--tau=100,101", "--json").json["sweep"]
     assert [each["coverage"] for each in swept if each["detector"] == "observer"] == [1, 0]
+
+
+def test_a_rate_below_the_recordings_is_not_said_to_fit(db):
+    for tau, warned in ((1, True), (None, False)):
+        answer = Study(db).select(ecu="s32k144", tau=tau)
+        page = Study(db).report(f"{tau}.html", answer).read_text(encoding="utf-8")
+        assert ("These alarms hold only at" in page) == warned
+        assert ("its alarms need" in summary(answer).fit) == warned
+
+
+def test_the_share_of_right_suspects_is_not_claimed_for_c_with_a_rule_of_its_own(db):
+    assert query(
+        db,
+        "SELECT DISTINCT detector FROM runs JOIN firmware_costs USING (artifact_id) WHERE rough_suspects "
+        "ORDER BY 1",
+    ) == [("lof",)]
+    assert engine("export", run_of(db, "lof"), "--c", "--prefix=bench", "--out=out").status == 0
+    assert "does not hold for the C" in " ".join(Path("out/bench.h").read_text().replace("*", "").split())
+
+
+def test_a_count_that_was_cut_off_is_missing_and_no_verdict(db):
+    with Study(db).file.writing() as connection:
+        connection.execute("UPDATE firmware_costs SET status = 'failed', weight_bytes = NULL, cycles = NULL")
+    answer, found = candidates()
+    assert (answer["missing"], found["observer"]["verdict"]) == (6, "incomplete")
+    assert candidates("--run-missing")[1]["observer"]["verdict"] == "feasible"
 
 
 def test_a_disturbed_host_timing_does_not_matter_to_a_microcontroller(db):
@@ -216,8 +243,9 @@ def test_calibrate_takes_the_worst_ratio_from_a_terminal_log(db):
     )
     engine("calibrate", "log.txt").refused("--ecu")
     engine("calibrate", "log.txt", "--ecu=s32k118").refused("--targets cortex-m0plus")
-    Path("log.txt").write_text(line.format(100))
-    engine("calibrate", "log.txt", "--ecu=s32k144").refused("own clock")
+    for cycles in (100, 2**32 - 1500):
+        Path("log.txt").write_text(line.format(cycles))
+        engine("calibrate", "log.txt", "--ecu=s32k144").refused("own clock, upwards")
     Path("log.txt").write_text(line.format(1500)[:-12])
     engine("calibrate", "log.txt", "--ecu=s32k144").refused("cut short")
 
