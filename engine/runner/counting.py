@@ -33,7 +33,7 @@ class CountQueue:
         if request.targets:
             toolchain.require()
         self.file, self.request, self.done, self.failed = file, request, 0, 0
-        self._waiting: deque[tuple[str, str]] = deque()
+        self._waiting: deque[tuple[Run, str]] = deque()
         self._seen, self._pool = set[str](), Pool()
 
     def __len__(self) -> int:
@@ -50,7 +50,7 @@ class CountQueue:
                 if (cost := known.get((artifact_id, target))) and self._stands(cost):
                     self.failed += cost.status is Status.FAILED
                 else:
-                    self._waiting.append((run.run_id, target))
+                    self._waiting.append((run, target))
 
     def _stands(self, cost: FirmwareCost) -> bool:
         room = self.request.most_flash or TARGETS[cost.target].most_flash
@@ -68,7 +68,8 @@ class CountQueue:
         at_once = this_host().cores
         while len(self) >= (1 if all_of_them else at_once):
             batch = [self._waiting.popleft() for _ in range(min(at_once, len(self)))]
-            found = [reader.find_run(self.file, run_id) for run_id, _ in batch]
+            # Always on the first entity that a model serves, since the worst sample depends on the rows.
+            found = [reader.runs_of_model(self.file, run)[0] for run, _ in batch]
             steps = [self._step(records, target) for records, (_, target) in zip(found, batch, strict=True)]
             yield "counting " + ", ".join(dict.fromkeys(Config.of(each.run).label for each in found)), ""
             # They would disturb the timings of another run, though nothing can disturb them.

@@ -1,5 +1,7 @@
 """Each detector's whole monitor in C against the Python one, on this host and on every target."""
 
+import ctypes
+import itertools
 import shutil
 import subprocess
 from dataclasses import replace
@@ -9,6 +11,7 @@ import numpy as np
 import pytest
 
 from engine.backends._quantise import quantise
+from engine.codegen.c_text import functions_for
 from engine.codegen.monitor import Settings, monitor_files
 from engine.codegen.program import Program
 from engine.data.model import Part, Signal
@@ -191,6 +194,21 @@ def test_a_compiler_error_a_wrong_score_a_crash_and_an_endless_loop_are_told_apa
         measured(before_scoring("*(volatile int *)0x40000000 = 1;"))
     with pytest.raises(EmulationError, match="endless loop"):
         measured(before_scoring("for (volatile int go = 1; go;) {}"))
+
+
+@needs_gcc
+def test_the_short_product_of_the_cortex_m0_is_good_to_the_last_place(tmp_path):
+    call = "float times(float a, float b) { return mul_add(a, b, 0.0f); }"
+    source = f"#include <stdint.h>\n{functions_for(call)}\n{call}"
+    command = ["gcc", "-D__ARM_ARCH_6M__", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "times.so"]
+    subprocess.run(command, input=source.encode(), check=True)
+    times = ctypes.CDLL(str(tmp_path / "times.so")).times
+    times.argtypes, times.restype = [ctypes.c_float] * 2, ctypes.c_float
+    edges = np.float32([0, 1, -1, 2 - 2**-23, 1e-45, 1e-38, 3.4e38, np.inf, np.nan])
+    drawn = np.random.default_rng(0).integers(2**32, size=(20_000, 2), dtype=np.uint32).view(np.float32)
+    pairs = np.r_[drawn, np.float32(list(itertools.product(edges, edges)))]
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose([times(*pair) for pair in pairs.tolist()], pairs.prod(axis=1), 2.4e-7)
 
 
 def test_most_alarms_of_the_vectors_are_checked():

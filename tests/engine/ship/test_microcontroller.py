@@ -115,6 +115,17 @@ def test_a_count_that_was_cut_off_is_missing_and_no_verdict(db):
     assert candidates("--run-missing")[1]["observer"]["verdict"] == "feasible"
 
 
+def test_a_shared_model_is_counted_on_its_first_entity_however_it_is_asked_for(tmp_path):
+    (tmp_path / "drives").mkdir()
+    for seed in range(3):
+        write_drive(tmp_path / "drives" / f"{seed}.csv", seed=seed)
+    study = Study(tmp_path / "runs.duckdb")
+    study.run(tmp_path / "drives", fit="pooled", detectors="zscore", scales=1)
+    study.run(detectors="zscore", scales=1, entities="2", targets="cortex-m4f")
+    counted_on = "SELECT entity FROM audit JOIN runs USING (run_id) WHERE event = 'target'"
+    assert query(study.file.path, counted_on) == [("0",)]
+
+
 def test_a_disturbed_host_timing_does_not_matter_to_a_microcontroller(db):
     with Study(db).file.writing() as connection:
         connection.execute("UPDATE costs SET noisy = true, latency_p99_us = 1e9")
