@@ -40,9 +40,8 @@ def compare(name: str, workload: Workload) -> Iterator[Result]:
     steps = race(*(lambda own=scorer: own.step(next(rows)) for scorer in (ours, theirs)), rounds=9)
     batches = race(*(partial(scorer.batch, test) for scorer in (ours, theirs)))
     # A gateway calls the C itself, and a batch is one such call for each row.
-    alone = batches[0] / len(test)
-    remark = f"through Python's `Scorer.step`: {1e6 * steps[0]:.2f} µs, {steps[1] / steps[0]:.1f}×"
-    yield Result(f"`{name}`, one sample", workload.name, alone, "ONNX Runtime", steps[1], 5, remark)
+    remark = f"without Python: {1e6 * batches[0] / len(test):.2g} µs"
+    yield Result(f"`{name}`, one sample", workload.name, steps[0], "ONNX Runtime", steps[1], 5, remark)
     if name in ("iforest", "lof"):
         standardiser = Standardiser.of(train)
         peer, scaled = PEERS[name](params).fit(standardiser(train)), standardiser(test)

@@ -1,5 +1,6 @@
 """Zig's clang, which builds for every target and for this host."""
 
+import errno
 import importlib.util
 import os
 import platform
@@ -13,7 +14,7 @@ from pathlib import Path
 import platformdirs
 
 from engine.mcu.targets import Target
-from store.errors import UserError
+from store.errors import StoreError, UserError
 
 _PACKAGES = ("ziglang", "unicorn", "elftools", "capstone")
 _FLAGS = ("-std=c99", "-O2", "-g0", "-fno-sanitize=all", "-fno-stack-protector")
@@ -25,6 +26,7 @@ _BARE = (
     "-fdata-sections",
 )
 _LONGEST_S = 900
+_FULL_DISK = ("NoSpaceLeft", "No space left", "DiskQuota", "FileTooBig")
 
 
 class BuildError(Exception):
@@ -80,28 +82,38 @@ def for_host(files: Mapping[str, str], source: str) -> bytes:
 
 
 def _build(files: Mapping[str, str], arguments: Sequence[str]) -> bytes:
+    """Only a BuildError says something about the code. Other errors are this host's, and pass."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="ecolad-") as folder:
+            for file, content in files.items():
+                Path(folder, file).write_text(content, encoding="utf-8")
+            _compile(folder, arguments)
+            return Path(folder, "built").read_bytes()
+    except OSError as error:
+        raise StoreError(
+            f"Cannot build C in {tempfile.gettempdir()} and {cache_folder()}: {error.strerror}.",
+            "Free some space or fix their permissions; the same command then resumes.",
+        ) from error
+    except subprocess.TimeoutExpired:
+        raise UserError(f"The compiler took over {_LONGEST_S} s.") from None
+
+
+def _compile(folder: str, arguments: Sequence[str]) -> None:
     found = importlib.util.find_spec("ziglang")
     assert found and found.origin
-    with tempfile.TemporaryDirectory(prefix="ecolad-") as folder:
-        for file, content in files.items():
-            Path(folder, file).write_text(content, encoding="utf-8")
-        # Only Zig's own libraries are worth keeping from one build to the next.
-        caches = {"ZIG_GLOBAL_CACHE_DIR": str(cache_folder() / "zig"), "ZIG_LOCAL_CACHE_DIR": folder}
-        command = [str(Path(found.origin).with_name("zig")), "cc", *_FLAGS, *arguments, "-o", "built"]
-        try:
-            done = subprocess.run(
-                command,
-                cwd=folder,
-                env=os.environ | caches,
-                capture_output=True,
-                timeout=_LONGEST_S,
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
-            raise BuildError(f"the compiler took over {_LONGEST_S} s") from None
-        if done.returncode:
-            lines = done.stderr.decode(errors="replace").splitlines() or [f"exit status {done.returncode}"]
-            raise BuildError(
-                f"the compiler failed: {next((line for line in lines if 'error' in line), lines[0])}"
-            )
-        return Path(folder, "built").read_bytes()
+    # Only Zig's own libraries are worth keeping from one build to the next.
+    caches = {"ZIG_GLOBAL_CACHE_DIR": str(cache_folder() / "zig"), "ZIG_LOCAL_CACHE_DIR": folder}
+    command = [str(Path(found.origin).with_name("zig")), "cc", *_FLAGS, *arguments, "-o", "built"]
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | caches, capture_output=True, timeout=_LONGEST_S, check=False
+    )
+    said = done.stderr.decode(errors="replace")
+    if done.returncode and any(sign in said for sign in _FULL_DISK):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    if done.returncode < 0:
+        raise UserError("The compiler was killed, probably for lack of memory or space.")
+    if done.returncode:
+        lines = said.splitlines() or [f"exit status {done.returncode}"]
+        raise BuildError(
+            f"the compiler failed: {next((line for line in lines if 'error' in line), lines[0])}"
+        )

@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 onnxruntime.disable_telemetry_events()
 
 CPU = "CPUExecutionProvider"
+_TOP_BYTES = slice(3 if np.little_endian else 0, None, 4)
 PATIENCE_ROWS = 10
 """A signal may be missing for this many rows, unless the model knows it to be slower."""
 _SHAPE = ("window", "delay", "smooth", "chunk", "settle")
@@ -127,8 +128,6 @@ class Scorer:
         self.missing: tuple[int, ...] = ()
         """The signals that have been missing for too long."""
         self._good = self.row.tobytes()
-        self._finite = np.ones(signals, dtype=np.bool_)
-        self._all_finite = self._finite.tobytes()
         self._ages: NDArray[np.int64] | None = None
         self._rows = np.zeros((window, signals), dtype=np.float32) if window > 1 else self.row[None]
         self._state = None if state is None else state.copy()
@@ -160,12 +159,13 @@ class Scorer:
         if (row.shape if isinstance(row, np.ndarray) else np.shape(row)) != last.shape:
             raise ValueError(f"a row takes {self.signals} values, not an array of shape {np.shape(row)}")
         last[:] = row
-        # Comparing bytes takes a fraction of the time of `all`.
-        if np.isfinite(last, self._finite).tobytes() != self._all_finite or self._ages is not None:
+        # NaN and infinity have all ones in their top byte but for the sign. NumPy takes longer to be called.
+        tops = (sample := last.tobytes())[_TOP_BYTES]
+        if 0x7F in tops or 0xFF in tops or self._ages is not None:
             if not self._hold():
                 return None
         else:
-            self._good = last.tobytes()
+            self._good = sample
         if self.window > 1:
             rows = self._rows
             rows[:-1] = rows[1:]
@@ -183,9 +183,10 @@ class Scorer:
 
     def _hold(self) -> bool:
         """Puts the last good values in the place of missing ones. False while a signal has had none."""
-        np.copyto(self.row, np.frombuffer(self._good, dtype=np.float32), where=~self._finite)
+        finite = np.isfinite(self.row)
+        np.copyto(self.row, np.frombuffer(self._good, dtype=np.float32), where=~finite)
         self._good = self.row.tobytes()
-        ages = np.where(self._finite, 0, 1 if self._ages is None else self._ages + 1)
+        ages = np.where(finite, 0, 1 if self._ages is None else self._ages + 1)
         self._ages = ages if ages.any() else None
         self.missing = tuple(np.flatnonzero(ages > self.patience).tolist())
         return not np.isnan(self.row).any()

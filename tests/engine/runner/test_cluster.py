@@ -62,6 +62,9 @@ def test_a_lost_workers_cells_run_elsewhere_and_none_is_stored_twice(cluster, tm
     assert engine(*cells).json["done_before"] == 4
     (run_id,) = query(db, "SELECT run_id FROM results LIMIT 1")[0]
     assert engine("export", run_id, "--db", db, "--out", tmp_path / "model").status == 0
+    search = "search", "--detectors=zscore", "--trials=2", "--db", db, "--scheduler", address
+    assert finish(start_engine(*search)).status == 0
+    assert query(db, "SELECT count(*) FROM trials WHERE value IS NOT NULL") == [(2,)]
 
 
 @pytest.mark.skipif(this_host().cores < 2 or sys.platform != "linux", reason="needs taskset and two cores")

@@ -1,6 +1,7 @@
 """Searches on small drives, with detectors that fit at once."""
 
 import json
+import resource
 import shutil
 
 import numpy as np
@@ -15,7 +16,7 @@ from engine.ladder.cells import Config
 from engine.search import space
 from store.errors import UserError
 from tests import handmade
-from tests.commands import all_gone, engine, query, start_engine, wait_for, write_drive
+from tests.commands import all_gone, engine, finish, query, start_engine, wait_for, write_drive
 
 DETECTORS = "--detectors=hbos,pca,zscore"
 SEARCH = "search", DETECTORS, "--trials=12"
@@ -92,6 +93,21 @@ def test_a_kill_loses_only_what_was_running_and_the_search_resumes_as_if_unbroke
     assert engine(*SEARCH, "--db", db).status == 0
     assert set(kept) < set(query(db, "FROM trials"))
     assert query(db, TRIALS) == query(searched[1], TRIALS)
+
+
+def test_a_full_disk_stops_a_search_with_a_message_and_two_at_once_finish_it(searched, tmp_path):
+    def fill_up():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+
+    db = copy_of(searched[0], tmp_path)
+    command = "search", "--detectors=zscore", "--trials=3", "--db", db
+    called = finish(start_engine(*command, preexec_fn=fill_up))
+    assert (called.status, "Traceback" in called.err, "Free some space" in called.err) == (2, False, True), (
+        called.err
+    )
+    assert [finish(each).status for each in [start_engine(*command), start_engine(*command)]] == [0, 0]
+    assert query(db, "SELECT number FROM trials ORDER BY 1") == [(0,), (1,), (2,)]
+    assert query(db, "SELECT count(*) FROM searches") == [(1,)]
 
 
 def test_on_a_microcontroller_what_is_too_large_is_turned_down_before_training(searched, tmp_path):

@@ -1,6 +1,7 @@
 """From `--targets` to a profile that is calibrated by a self-test, through the command line."""
 
 import json
+import resource
 import shutil
 import subprocess
 from pathlib import Path
@@ -124,6 +125,28 @@ def test_a_shared_model_is_counted_on_its_first_entity_however_it_is_asked_for(t
     study.run(detectors="zscore", scales=1, entities="2", targets="cortex-m4f")
     counted_on = "SELECT entity FROM audit JOIN runs USING (run_id) WHERE event = 'target'"
     assert query(study.file.path, counted_on) == [("0",)]
+
+
+def test_a_full_disk_fails_no_count_and_two_programs_store_each_once(db):
+    def fill_up():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+
+    command = "run", "--detectors=zscore", "--scales=0.25", "--targets=rv32imafc"
+    for words in (command, ("export", run_of(db, "zscore"), "--c", "--out=out")):
+        called = finish(start_engine(*words, preexec_fn=fill_up))
+        assert (called.status, "Traceback" in called.err, "space" in called.err) == (2, False, True), (
+            called.err
+        )
+    assert not Path("out").exists()
+    assert [finish(each).status for each in [start_engine(*command), start_engine(*command)]] == [0, 0]
+    assert query(db, "SELECT status FROM firmware_costs WHERE target = 'rv32imafc'") == [("ok",)]
+
+
+@pytest.mark.slow
+def test_the_demo_fleet_is_long_enough_to_be_ready(tmp_path):
+    study = Study(tmp_path / "runs.duckdb")
+    study.run("demo-fleet", detectors="observer", scales=0.25, threads=1, targets="cortex-m4f")
+    assert study.select(ecu="s32k144").readiness == "ready"
 
 
 def test_a_disturbed_host_timing_does_not_matter_to_a_microcontroller(db):
