@@ -19,6 +19,7 @@ from pathlib import Path
 from benchmarks.harness import Result
 from engine.detectors.registry import DEFAULTS
 from engine.ladder.cells import detector_version
+from store.records import Blob
 from tests import handmade
 
 RUNS = 100_000
@@ -67,6 +68,7 @@ def build(db: Path, datasets: int, entities: int) -> None:
     """Copies of one handmade run, with a curve as long as a real one."""
     outcomes = handmade.alarms(2)
     outcomes["curve"] = tuple(replace(outcomes["curve"][0], budget=1e-6 * 2**at) for at in range(14))
+    outcomes["blobs"] = {Blob.SCORES: "0" * 64}
     names = [f"car-{at}" for at in range(entities)]
     file = handmade.make_store(
         db, [handmade.run("pca", "template", **outcomes)], names, "fleet-0", rate_hz=100

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks.classical import PEERS
 from benchmarks.harness import Result, Workload, fitted, race, synthetic, workloads
+from engine import text
 from engine.backends._library import Library, build
 from engine.data.model import Part
 from engine.detectors import registry
@@ -40,7 +41,7 @@ def compare(name: str, workload: Workload) -> Iterator[Result]:
     steps = race(*(lambda own=scorer: own.step(next(rows)) for scorer in (ours, theirs)), rounds=9)
     batches = race(*(partial(scorer.batch, test) for scorer in (ours, theirs)))
     # A gateway calls the C itself, and a batch is one such call for each row.
-    remark = f"without Python: {1e6 * batches[0] / len(test):.2g} µs"
+    remark = f"without Python: {text.duration(batches[0] / len(test))}"
     yield Result(f"`{name}`, one sample", workload.name, steps[0], "ONNX Runtime", steps[1], 5, remark)
     if name in ("iforest", "lof"):
         standardiser = Standardiser.of(train)

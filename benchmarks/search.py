@@ -22,25 +22,22 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--random", action="store_true")
     args = parser.parse_args()
-    print(
-        "| Seed | Time | Trials | Choice | Quality | Cycles | Ladder's best | Quality | Cycles |\n"
-        + "|---" * 9
-        + "|"
-    )
+    print(f"| Seed | Time | Trials | Monitor | Quality | Cycles |\n{'|---' * 6}|")
     for seed in range(args.seeds):
         with tempfile.TemporaryDirectory() as folder:
             db = Path(shutil.copy(args.db, folder))
             shutil.copytree(f"{args.db}.files", f"{db}.files")
             options, start = SearchOptions(args.budget, seed=seed, random=args.random), time.monotonic()
-            found = Study(db).search_for(form_of(question_keywords(args)), options).search
-        cells = (
-            seed, text.duration(time.monotonic() - start), found.search.trials,
-            found.choice.config.label + " (rejected)" * (not found.choice.accepted),
-            text.quality(found.quality),
-            text.rate(found.choice.cycles), found.rung.label, text.quality(found.rung_quality),
-            text.rate(found.rung.cycles),
-        )  # fmt: skip
-        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+            answer = Study(db).search_for(form_of(question_keywords(args)), options)
+        found, took = answer.search, text.duration(time.monotonic() - start)
+        rows = [("Ladder", found.rung, found.rung_quality), ("Choice", found.choice, found.quality)]
+        if not found.search.labelled:
+            others = (each for each in answer.configs if each.searched and each is not found.choice)
+            rows += [("Finalist", each, each.quality) for each in others]
+        for role, monitor, quality in rows:
+            name = f"{role}: {monitor.config.label}{' (rejected)' * (not monitor.accepted)}"
+            cells = seed, took, found.search.trials, name, text.quality(quality), text.rate(monitor.cycles)
+            print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 if __name__ == "__main__":

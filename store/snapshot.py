@@ -16,9 +16,11 @@ Columns = dict[str, NDArray[Any]]
 _CONFIG = "detector, overrides, scale, runtime, threads, device"
 _COPY = """
     CREATE TABLE memory.runs AS
-    SELECT runs.* EXCLUDE (entity_hash, params, changes, fit_id, evaluation_id, validation_id, cost_id),
-    position
+    SELECT runs.* EXCLUDE (entity_hash, params, changes, fit_id, validation_id, cost_id, curve, alarms),
+        position
     FROM run_figures AS runs JOIN entities USING (dataset, entity_hash);
+    -- Apart, because a join takes several times as long to carry such lists as a scan does.
+    CREATE TABLE memory.curves AS SELECT evaluation_id, curve, alarms FROM evaluations;
     CREATE TABLE memory.firmware_costs AS FROM firmware_costs;
     CREATE TABLE memory.searches AS FROM searches;
     CREATE TABLE memory.finalists AS FROM trials
@@ -142,11 +144,13 @@ class Snapshot:
             asked AS (
                 SELECT unnest(list) AS wanted, generate_subscripts(list, 1) - 1 AS position
                 FROM (SELECT $3::JSON::DOUBLE[] AS list)
+            ), shipped AS MATERIALIZED (
+                SELECT config, position, wanted, arg_min(evaluation_id, seed) AS evaluation_id
+                FROM numbered JOIN asked USING (position) WHERE status = 'ok' GROUP BY ALL
             )
             SELECT config, position, {listed} FROM (
-                SELECT config, position, seed, {chosen} AS point
-                FROM numbered JOIN asked USING (position) WHERE status = 'ok'
-            ) QUALIFY seed = min(seed) OVER (PARTITION BY config, position)"""
+                SELECT config, position, {chosen} AS point FROM curves JOIN shipped USING (evaluation_id)
+            )"""
         return self._columns(query, dataset, host, as_json([b if rate is None else rate for b in budgets]))
 
     def firmware(self, dataset: str, host: str, target: str, version: int) -> Columns:

@@ -47,7 +47,7 @@ def cluster(tmp_path):
 def test_a_lost_workers_cells_run_elsewhere_and_none_is_stored_twice(cluster, tmp_path):
     address, add_workers, _ = cluster
     doomed, survivor = (psutil.Process(worker.pid) for worker in add_workers(2))
-    drive, db = write_drive(tmp_path / "drive.csv"), tmp_path / "runs.duckdb"
+    drive, db = write_drive(tmp_path / "drive.csv", 4000), tmp_path / "runs.duckdb"
     cells = ("run", drive, "--detectors=zscore,hbos", "--tiers=cpu-1t,cpu-lt", "--db", db, "--json")
     process = start_engine(*cells, "--scheduler", address)
     orphans = wait_for(doomed.children)

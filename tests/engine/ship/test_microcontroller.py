@@ -131,7 +131,7 @@ def test_a_full_disk_fails_no_count_and_two_programs_store_each_once(db):
     def fill_up():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
-    command = "run", "--detectors=zscore", "--scales=0.25", "--targets=rv32imafc"
+    command = "run", "--detectors=zscore", "--scales=0.25", "--runtimes=onnx", "--targets=rv32imafc"
     for words in (command, ("export", run_of(db, "zscore"), "--c", "--out=out")):
         called = finish(start_engine(*words, preexec_fn=fill_up))
         assert (called.status, "Traceback" in called.err, "space" in called.err) == (2, False, True), (
