@@ -40,9 +40,9 @@ class CountQueue:
         return len(self._waiting)
 
     def add(self, runs: Iterable[Run]) -> None:
-        new = {run.artifact_id: run for run in runs if run.artifact_id and run.artifact_id not in self._seen}
         if not self.request.targets:
             return
+        new = {run.artifact_id: run for run in runs if run.artifact_id and run.artifact_id not in self._seen}
         self._seen.update(new)
         known = reader.firmware_costs(self.file, new)
         for artifact_id, run in new.items():

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from engine.measure.budget import unit_name
 from engine.selection.candidate import Candidate, Verdict
 from engine.selection.capacity import Capacity, allowed_by, broken
 from engine.selection.limits import CYCLES, DEADLINE, MEMORY, RAM, RATE, RETRAINING, WEIGHTS, Ceiling, Limit
-from engine.selection.matrix import FirmwareCosts, ResultMatrix, highest, lowest, optionals
+from engine.selection.matrix import FirmwareCosts, Flags, ResultMatrix, highest, lowest, optionals
 from engine.selection.question import Metric, Mode, Question
 
 
@@ -21,8 +20,10 @@ def judge(matrix: ResultMatrix, question: Question, capacity: Capacity) -> list[
     sustained = capacity.sustained(question.mode)
     feasible = sustained >= tau
     accepted = allowed_by(capacity, question) & matrix.ran.all(axis=1) & (feasible.sum(axis=1) >= needed)
+    uncounted = np.zeros_like(accepted)
     if matrix.firmware:
-        accepted &= ~matrix.firmware.lacking(matrix.ok, question.most_flash).any(axis=1)
+        uncounted |= matrix.firmware.lacking(matrix.ok, question.most_flash).any(axis=1)
+    accepted &= ~uncounted
     usable = np.where(accepted[:, None], feasible, matrix.ok)
     auc_pr = matrix.quality(Metric.AUC_PR, usable)
     arrays = {
@@ -51,7 +52,7 @@ def judge(matrix: ResultMatrix, question: Question, capacity: Capacity) -> list[
         np.nan_to_num(highest(matrix["seeds"])).tolist(),
         np.asarray(disturbed.any(axis=1)).tolist(),
     )
-    court, setting, found = _Court(matrix, question, capacity, needed), question.alarm_setting, []
+    court, setting, found = _Court(matrix, question, capacity, needed, uncounted), question.alarm_setting, []
     for at, count in enumerate(counts):
         if capacity.candidate[at]:
             own, tally = {name: values[at] for name, values in figures.items()}, _Counts(*count)
@@ -107,6 +108,7 @@ class _Court:
     question: Question
     capacity: Capacity
     needed: int
+    uncounted: Flags
 
     def verdict(
         self, at: int, figures: dict[str, float | None], headroom: float, counts: _Counts, over: list[Limit]
@@ -154,7 +156,7 @@ class _Court:
         """Where a microcontroller has its own reasons to reject."""
         question, ecu, rates = self.question, self.question.ecu, self.capacity
         assert ecu and question.most_cycles
-        if self._uncounted[at]:
+        if self.uncounted[at]:
             return Verdict.INCOMPLETE, {"": f"not yet counted on {ecu.target}"}
         if costs.too_heavy[at].any():
             return Verdict.OVER_LIMIT, {
@@ -168,13 +170,6 @@ class _Court:
                 limit.name: self._reason(limit, at) for limit in over
             }
         return None
-
-    @cached_property
-    def _uncounted(self) -> list[bool]:
-        assert self.matrix.firmware
-        return list(
-            np.ravel(self.matrix.firmware.lacking(self.matrix.ok, self.question.most_flash).any(axis=1))
-        )
 
     def _reason(self, limit: Limit, at: int) -> str:
         question, figure = self.question, float(getattr(self.capacity, limit.figure)[at])
