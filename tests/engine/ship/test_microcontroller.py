@@ -228,6 +228,14 @@ def test_a_plug_in_gets_c_and_a_runtime_without_a_graph_is_skipped(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("gcc"), reason="there is no gcc")
+def test_a_failed_run_is_not_counted(tmp_path):
+    flags = "--detectors=gives_nan,centres_its_batch,zscore", "--scales=1", "--targets=cortex-m4f", "--json"
+    for _ in range(2):
+        called = finish(start_engine("run", write_drive(tmp_path / "a.csv"), *flags, "--db", tmp_path / "db"))
+        assert (called.status, called.json["failed"]) == (1, 2), called.err
+    assert query(tmp_path / "db", "SELECT status FROM firmware_costs") == [("ok",)]
+
+
 def test_the_self_test_passes_and_notices_a_changed_monitor(db):
     assert engine("export", run_of(db, "observer"), "--c", "--prefix=sway", "--out=out").status == 0
 
