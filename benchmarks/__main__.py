@@ -48,7 +48,9 @@ def print_suite(name: str, data: Path | None) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"default: all of {', '.join(SUITES)}")
-    parser.add_argument("--data", type=Path, default=os.environ.get("ECOLAD_DATA"), help="folder with smd/")
+    parser.add_argument(
+        "--data", type=Path, default=os.environ.get("ECOLAD_DATA"), help="folder with smd/ and vehicle/leon/"
+    )
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.here:

@@ -1,22 +1,14 @@
-"""The app on synthetic stores of 100,000 runs, driven through a pseudo-terminal of 160 by 45 cells."""
+"""The app on synthetic stores of 100,000 runs."""
 
-import fcntl
-import os
-import pty
-import select
 import statistics
-import struct
-import subprocess
-import sys
 import tempfile
-import termios
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.harness import Result
+from benchmarks.harness import Result, race
+from benchmarks.terminal import started
+from engine import Study
 from engine.detectors.registry import DEFAULTS
 from engine.ladder.cells import detector_version
 from store.records import Blob
@@ -86,60 +78,12 @@ def build(db: Path, datasets: int, entities: int) -> None:
         )
 
 
-class Terminal:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor, self._since, self._output = descriptor, time.perf_counter(), b""
-
-    def type(self, keys: str) -> None:
-        self._since, self._output = time.perf_counter(), b""
-        os.write(self._descriptor, keys.encode())
-
-    def seconds_until(self, text: str) -> float:
-        """From the start or the last key press until the terminal is sent this text."""
-        while text.encode() not in self._output:
-            if not self._read(30):
-                raise TimeoutError(f"The app never showed {text!r}.")
-        return time.perf_counter() - self._since
-
-    def rest(self) -> None:
-        while self._read(0.25):
-            pass
-
-    def _read(self, patience_s: float) -> bool:
-        if ready := bool(select.select([self._descriptor], [], [], patience_s)[0]):
-            self._output += os.read(self._descriptor, 1 << 20)
-        return ready
-
-
-@contextmanager
-def _started(folder: str, *arguments: str) -> Iterator[Terminal]:
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 45, 160, 0, 0))
-    environment = os.environ | {
-        "XDG_STATE_HOME": folder,
-        "TERM": "xterm-256color",
-        "COLUMNS": "160",
-        "LINES": "45",
-    }
-    terminal = Terminal(ours)
-    process = subprocess.Popen(
-        [sys.executable, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=environment
-    )
-    try:
-        yield terminal
-    finally:
-        process.kill()
-        process.wait()
-        os.close(ours)
-        os.close(theirs)
-
-
 def _measure(folder: str, db: Path, shape: str) -> Iterator[Result]:
     empty, paint, first, redraws, echoes = [], [], [], [], []
     for last in (False, False, True):
-        with _started(folder, "-c", _EMPTY_APP) as terminal:
+        with started(folder, "-c", _EMPTY_APP) as terminal:
             empty.append(terminal.seconds_until("Ready"))
-        with _started(folder, "-m", "ecolad_tui", f"--db={db}", "--tau=500") as terminal:
+        with started(folder, "-m", "ecolad_tui", f"--db={db}", "--tau=500") as terminal:
             paint.append(terminal.seconds_until("Thread "))
             first.append(terminal.seconds_until("configurations feasible"))
             if last:
@@ -161,7 +105,8 @@ def _measure(folder: str, db: Path, shape: str) -> Iterator[Result]:
         "Start-up, to the first paint", shape, median(paint), "an empty Textual app", median(empty), 0.5
     )
     yield Result("Start-up, to the first answer", shape, median(first))
-    yield Result("A new τ, to the redrawn table", shape, median(redraws), remark="aim: about 100 ms")
+    yield Result("`Study.select`, the first", shape, race(lambda: Study(db).select(dataset="fleet-0"))[0])
+    yield Result("A new τ, to the redrawn table", shape, median(redraws))
     yield Result("A key, to its echo during a query", shape, median(echoes))
 
 

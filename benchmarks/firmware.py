@@ -103,7 +103,9 @@ def ours(
     program = Program(graph, model.window, model.state, (lambda: data.train) if whole else None)
     files = monitor_files(program, Settings([Signal(f"s{at}") for at in range(signals)], shape))
     files["monitor.inc"], counted = files.pop("monitor.c"), samples(program.work * target.slowness)
-    step = "take_row(&b->s.m);" * bool(program.taking) + "score_window(&b->s.m); b->score = b->s.m.score[0];"
+    step = (
+        "take_row(&b->s.m);" * bool(program.row_calls) + "score_window(&b->s.m); b->score = b->s.m.score[0];"
+    )
     if model.window > 1:
         step = f"if (b->s.m.waiting-- > 0) take_row(&b->s.m); else {{ {step} }}"
     files["bench.c"] = BENCH.format(

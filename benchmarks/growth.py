@@ -1,4 +1,4 @@
-"""Every detector's fit at ten times the rows and signals, and its scoring memory at ten times the rows."""
+"""Every detector's fit at ten times the rows and on 1,000 signals, and how its scoring memory grows."""
 
 import importlib
 import time
@@ -35,7 +35,7 @@ def run(data: Path | None) -> Iterator[Result]:
         memory = PeakMemory()
         scorer.batch(rows[:50_000])
         remark = (
-            f"{text.duration(seconds[1])} at 10× rows, {text.duration(seconds[2])} at 10× signals; "
+            f"{text.duration(seconds[1])} at 10× rows, {text.duration(seconds[2])} on 6,000 × 1,000; "
             f"scoring 50,000 rows after 5,000 adds {text.size(memory.grown_bytes())}"
         )
         what = f"Fit `{name}`" + ("" if detector.refit else f", {STEPS} steps")

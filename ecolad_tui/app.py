@@ -54,8 +54,8 @@ class EcoladApp(App[UserError]):
         for own in (DARK, LIGHT):
             self.register_theme(own)
         self.theme = LIGHT.name if theme == LIGHT.name else DARK.name
-        insist = frozenset(() if demo else presets.keys() & {"dataset", "host"})
-        self.main = MainScreen(db, {**form, **presets}, insist, demo, detectors)
+        required_flags = frozenset(() if demo else presets.keys() & {"dataset", "host"})
+        self.main = MainScreen(db, {**form, **presets}, required_flags, demo, detectors)
 
     def get_default_screen(self) -> Screen[Any]:
         return self.main

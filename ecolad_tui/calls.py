@@ -4,12 +4,15 @@ Each has a process, so that readers and runtimes never load here.
 """
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from store.errors import UserError
 
 if TYPE_CHECKING:
     from engine.api.background import Background
     from engine.api.calls import AnyCall
 
+Call = TypeVar("Call", bound="AnyCall")
 _running: dict["Background", type] = {}
 
 
@@ -23,6 +26,14 @@ def make(db: Path, call: "AnyCall") -> Any:
         return process.result()
     finally:
         del _running[process]
+
+
+def attempt(db: Path, call: Call) -> tuple[Call, Any]:
+    """With what it gives or with its error, for a caller that may want another call by then."""
+    try:
+        return call, make(db, call)
+    except UserError as error:
+        return call, error
 
 
 def cancel(kind: type | None = None) -> None:

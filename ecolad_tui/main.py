@@ -1,6 +1,7 @@
 """The `ecolad-tui` command: checks the flags, then opens the app."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -37,6 +38,8 @@ def _presets(args: argparse.Namespace) -> dict[str, str]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # An answer is many small objects, and the collector would otherwise go through all of them at each key.
+    gc.set_threshold(200_000)
     try:
         args = _parse(argv)
         presets = _presets(args)

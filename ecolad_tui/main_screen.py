@@ -24,15 +24,15 @@ from engine.selection.form import QuestionForm
 from store.errors import UserError
 
 if TYPE_CHECKING:
+    from ecolad_tui.launcher import Launcher
     from ecolad_tui.screens.view import View
     from ecolad_tui.state import AppState
     from ecolad_tui.watcher import Watcher
-    from ecolad_tui.work import Work
     from engine.results.results import Results
 
-    Seen = tuple[Results, tuple[str, ...]] | None
+    StoreState = tuple[Results, tuple[str, ...]] | None
 
-_NEED_RESULTS = {"show", "dataset", "host", "limits", "own_rate", "run_missing", "look_further", "report"}
+_NEED_RESULTS = {"show", "dataset", "host", "limits", "own_rate", "run_missing", "search_monitors", "report"}
 
 
 class MainScreen(Screen[None]):
@@ -41,15 +41,21 @@ class MainScreen(Screen[None]):
     AUTO_FOCUS = "Notice"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("ctrl+x", "cancel", "Cancel the evaluation", "cancel"),
-        key("t", "edit('tau')", "Set the target rate τ", "target"),
-        key("b", "edit('threads')", "Set the thread budget", "budget"),
+        key("t", "edit('tau')", "Set the target rate τ", "rate"),
+        key("b", "edit('threads')", "Set the thread budget", "threads"),
         key("r", "run_missing", "Run what is missing", "run missing"),
         key("d", "dataset", "Choose the dataset"),
         key("m", "mode", "Switch between stream and batch mode"),
         key("u", "ecu", "Choose or edit the ECU", "ECU"),
-        key("g", "look_further", "Search for a better monitor than the ladder has", "search", extra=True),
+        key("g", "search_monitors", "Search for a better monitor than the ladder has", "search", extra=True),
         key("p", "report", "Write the report", "report", extra=True),
-        key("l", "limits", "Set the false-alarm budget, and limits on memory, delay and coverage"),
+        key(
+            "l",
+            "limits",
+            "Set the false-alarm budget, and limits on memory, delay and coverage",
+            "limits",
+            extra=True,
+        ),
         key("o", "own_rate", "Take the recording's own rate as τ"),
         key("h", "host", "Choose the measuring host"),
         key("a", "add", "Add a recording", "add", extra=True),
@@ -59,7 +65,12 @@ class MainScreen(Screen[None]):
     ]
 
     def __init__(
-        self, db: Path, form: QuestionForm, insist: frozenset[str], demo: bool, detectors: tuple[str, ...]
+        self,
+        db: Path,
+        form: QuestionForm,
+        required_flags: frozenset[str],
+        demo: bool,
+        detectors: tuple[str, ...],
     ) -> None:
         super().__init__()
         self.db, self.form, self._detectors, self._shared = db, form, detectors, Shared()
@@ -68,8 +79,8 @@ class MainScreen(Screen[None]):
         self.progress, self.views = RunProgress(self._shared.log), dict[str, "View"]()
         self._bar, self._notice = QuestionBar(form), Notice()
         self._watcher: Watcher | None = None
-        self._seen: Seen | UserError | bool = False
-        self._insist, self._demo, self._tab = insist, demo, TABS[0]
+        self._store_state: StoreState | UserError | bool = False
+        self._required_flags, self._demo, self._tab = required_flags, demo, TABS[0]
         self._problems: dict[str, str] = {}
 
     def compose(self) -> ComposeResult:
@@ -82,7 +93,7 @@ class MainScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self.query_one(TabBar).activate(self._tab)
-        self.call_after_refresh(self._look)
+        self.call_after_refresh(self._read_store)
         self.set_interval(1, self._poll)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -103,27 +114,26 @@ class MainScreen(Screen[None]):
 
     def on_run_progress_changed(self) -> None:
         self.refresh_bindings()
-        self._seen = False
-        self._look()
+        self._store_state = False
+        self._read_store()
 
     def _poll(self) -> None:
         if self._watcher and not FILES.busy and self._watcher.due:
-            self._look()
+            self._read_store()
 
-    def _look(self) -> None:
-        def job() -> "Seen":
+    def _read_store(self) -> None:
+        def job() -> "StoreState":
             from ecolad_tui.watcher import Watcher
 
-            importlib.import_module(f"ecolad_tui.screens.{TABS[0]}")
             self._watcher = self._watcher or Watcher(self.db)
             return self._watcher.look()
 
         FILES.submit(self, job, self._take_store, self._store_failed)
 
-    def _take_store(self, seen: "Seen") -> None:
-        if seen == self._seen:
+    def _take_store(self, store_state: "StoreState") -> None:
+        if store_state == self._store_state:
             return
-        self._seen, self.results = seen, seen[0] if seen else None
+        self._store_state, self.results = store_state, store_state[0] if store_state else None
         try:
             self._check_flags()
         except UserError as error:
@@ -146,17 +156,17 @@ class MainScreen(Screen[None]):
         """A dataset or host that was asked for by name has to be there; a remembered one gives way."""
         from ecolad_tui.state import dataset_of
 
-        insist, self._insist, form = self._insist, frozenset(), self.form
-        if "dataset" in insist and not self.results:
+        required_flags, self._required_flags, form = self._required_flags, frozenset(), self.form
+        if "dataset" in required_flags and not self.results:
             raise UserError(f"{self.db} has no dataset {form['dataset']!r}.", "Check --db.")
-        if insist and self.results:
-            dataset = form["dataset"] if "dataset" in insist else dataset_of(self.results, form)
-            host = form["host"] if "host" in insist else next(iter(self.results.hosts(dataset)))
-            matrix = self.results.matrix(dataset, host)
-            self.form = {**form, "host": matrix.host} if "host" in insist else form
+        if required_flags and self.results:
+            dataset = form["dataset"] if "dataset" in required_flags else dataset_of(self.results, form)
+            host = form["host"] if "host" in required_flags else next(iter(self.results.hosts(dataset)))
+            _, host = self.results.resolve(dataset, host)
+            self.form = {**form, "host": host} if "host" in required_flags else form
 
     def _store_failed(self, error: UserError) -> None:
-        self._seen = error
+        self._store_state = error
         if self.state:
             self._report("store", f"Showing the store as last read. {error}")
         else:
@@ -166,6 +176,8 @@ class MainScreen(Screen[None]):
         if self.results:
             from ecolad_tui.state import state_of
 
+            if not self.views:
+                FILES.submit(self, partial(importlib.import_module, f"ecolad_tui.screens.{self._tab}"), id)
             COMPUTE.submit(self, partial(state_of, self.results, self.form), self._take_answer, self._refused)
 
     async def _take_answer(self, state: "AppState") -> None:
@@ -185,7 +197,7 @@ class MainScreen(Screen[None]):
     def _refused(self, error: UserError) -> None:
         shown = self.state.answer.question if self.state else None
         if shown and self.form.get("dataset", shown.dataset) == shown.dataset:
-            self._report("question", f"{error} Below is the last valid question, at {shown.target}.")
+            self._report("question", f"{error} Below is the last valid question, at {shown.tau_text}.")
         else:
             self._without_answer()
             self._notice.explain(error, "Change the question above: u for the ECU, b for the budget.")
@@ -273,28 +285,28 @@ class MainScreen(Screen[None]):
         self.app.push_screen(limits_form(self.form), self.ask)
 
     @cached_property
-    def _work(self) -> "Work":
-        from ecolad_tui.work import Work
+    def _launcher(self) -> "Launcher":
+        from ecolad_tui.launcher import Launcher
 
-        return Work(self.db, self.progress, self._detectors, self._ask_afresh)
+        return Launcher(self.db, self.progress, self._detectors, self._ask_afresh)
 
     def action_demo(self) -> None:
-        self._work.demo(self.form.get("ecu", ""))
+        self._launcher.demo(self.form)
 
     def action_add(self) -> None:
-        self._work.add_recording(self.results.datasets if self.results else [], self.form.get("ecu", ""))
+        self._launcher.add_recording(self.results.datasets if self.results else [], self.form)
 
     def action_run_missing(self) -> None:
         if self.state:
-            self._work.run_missing(self.state, self.state.answer.missing_runs)
+            self._launcher.run_missing(self.state, self.state.answer.missing_runs)
 
     def on_run_wanted(self, event: RunWanted) -> None:
         if self.state:
-            self._work.run_missing(self.state, event.missing)
+            self._launcher.run_missing(self.state, event.missing)
 
     def on_retry_wanted(self, event: RetryWanted) -> None:
         if self.state:
-            self._work.retry(self.state)
+            self._launcher.retry(self.state)
 
     def on_export_wanted(self, event: ExportWanted) -> None:
         from ecolad_tui import outputs
@@ -314,9 +326,9 @@ class MainScreen(Screen[None]):
         if self.state:
             outputs.report(self.progress, self.state)
 
-    def action_look_further(self) -> None:
+    def action_search_monitors(self) -> None:
         if self.state:
-            self._work.search(self.state)
+            self._launcher.search(self.state)
 
     async def on_trail_wanted(self, event: TrailWanted) -> None:
         await self.action_show("audit")

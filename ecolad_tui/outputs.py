@@ -17,6 +17,7 @@ from ecolad_tui.state import AppState
 from ecolad_tui.theme import plain
 from engine.api.calls import AnyCall, Check, Export, Report
 from engine.display import wording
+from engine.display.answer import Answer
 from engine.ladder.cells import Config
 from store.errors import UserError
 from store.snapshot import RunSummary
@@ -35,7 +36,7 @@ def export(widget: Widget, state: AppState, run: RunSummary) -> None:
 
     def chosen(typed: Typed | None) -> None:
         if typed:
-            folder, target = str(typed_path(typed["path"])), question.core.name if question.core else None
+            folder, target = str(typed_path(typed["path"])), question.target.name if question.target else None
             in_c = (typed["prefix"], target) if typed["language"] else (None, None)
             call = Export(run.run_id, folder, question.alarm_setting, *in_c)
             _make(
@@ -51,7 +52,7 @@ def export(widget: Widget, state: AppState, run: RunSummary) -> None:
         FormField(
             "path", "Folder", f"{run.detector.replace(':', '-')}-{run.run_id[:8]}", "a new or empty one"
         ),
-        FormField("language", "As", "c" if question.core else "", choices=_LANGUAGES),
+        FormField("language", "As", "c" if question.target else "", choices=_LANGUAGES),
         FormField(
             "prefix",
             "C prefix",
@@ -60,7 +61,16 @@ def export(widget: Widget, state: AppState, run: RunSummary) -> None:
         ),
     ]
     lead = f"The measured model of {label} for {run.entity}, with its threshold, debounce and test vectors."
+    lead += _caution(state.answer, Config.of(run))
     widget.app.push_screen(Form("Export for the ECU", fields, "Write", check, lead), chosen)
+
+
+def _caution(answer: Answer, config: Config) -> str:
+    own = next((each for each in answer.configs if each.config == config), None)
+    if own and not own.accepted:
+        return f"\n\nIt is rejected for this question: {own.reason}."
+    best = answer.recommendation
+    return f"\n\nThe recommendation is another one: {best.label}." if best and own is not best else ""
 
 
 def check_on_other_drives(widget: Widget, state: AppState, run: RunSummary) -> None:

@@ -19,7 +19,7 @@ from engine.evaluation.stored_model import scorer_for
 from engine.ladder.scaling import baseline, final_params, scale_params
 from engine.ladder.tiers import CPU, LADDER_SCALES
 from engine.runner.fitting import call_of, shape_of
-from engine.runtime.check import ATOL, RTOL
+from engine.runtime.check import differing
 from engine.runtime.scorer import OnnxModel, Scorer, Scores, WindowScores
 
 __all__ = ["check_detector", "conformance_checks"]
@@ -164,7 +164,9 @@ def _require(holds: object, otherwise: str) -> None:
 
 
 def _require_equal(found: Scores, expected: Scores) -> None:
-    np.testing.assert_allclose(found, expected, rtol=RTOL, atol=ATOL)
+    _require(found.shape == expected.shape, f"there are {len(found)} scores in place of {len(expected)}")
+    differ = differing(found, expected)
+    _require(not differ.any(), f"scores differ, such as {found[differ][:1]} from {expected[differ][:1]}")
 
 
 def _a_score_ignores_rows_beyond_the_delay(fitted: _Fitted) -> None:

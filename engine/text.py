@@ -1,7 +1,9 @@
 """Numbers and users' text as the CLI, the app and the report show them."""
 
+import difflib
 import math
 import re
+from collections.abc import Iterable
 
 ABSENT = "–"
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -72,6 +74,14 @@ def times(factor: float | None) -> str:
 
 def count(amount: int, noun: str, plural: str = "") -> str:
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A remedy for a word that is none of these."""
+    by_lower = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
+    hint = f"Did you mean {by_lower[close[0]]}? " if close else ""
+    return f"{hint}Choose from {', '.join(by_lower.values())}."
 
 
 def split_quantity(written: str) -> tuple[float, str]:

@@ -21,6 +21,14 @@ from store.records import (
 )
 from store.sql import AMONG, Connection, Record, as_json, column, fetch
 
+STANDING_COSTS = """FROM firmware_costs WHERE target = ? AND version = ?
+    AND CASE status WHEN 'failed' THEN weight_bytes IS NOT NULL
+        WHEN 'skipped' THEN coalesce(weight_bytes > ?, true) ELSE true END"""
+"""Takes a target, the generator's version and the most flash.
+
+A count that was cut off says nothing about the model, and one that was too heavy to compile may fit by now.
+"""
+
 
 @dataclass(frozen=True)
 class Catalogue:
@@ -185,14 +193,23 @@ def progress(
     return {run.run_id: run for run in runs}, Records(found, artifacts, evaluations, costs)
 
 
-def firmware_costs(file: StoreFile, artifact_ids: Collection[str]) -> dict[tuple[str, str], FirmwareCost]:
-    """By artifact and target."""
+def firmware_costs(file: StoreFile, run: Run) -> list[FirmwareCost]:
+    with file.reading() as connection:
+        return fetch(connection, FirmwareCost, "FROM firmware_costs WHERE artifact_id = ?", run.artifact_id)
+
+
+def standing_costs(
+    file: StoreFile, artifact_ids: Collection[str], target: str, version: int, most_flash: float
+) -> dict[str, FirmwareCost]:
+    """By artifact, those that need no new count."""
     if not (artifact_ids and file.exists()):
         return {}
     with file.reading() as connection:
-        query = f"FROM firmware_costs WHERE artifact_id {AMONG}"
-        costs = fetch(connection, FirmwareCost, query, as_json(list(artifact_ids)))
-    return {(cost.artifact_id, cost.target): cost for cost in costs}
+        query = f"FROM ({STANDING_COSTS}) WHERE artifact_id {AMONG}"
+        costs = fetch(
+            connection, FirmwareCost, query, target, version, most_flash, as_json(list(artifact_ids))
+        )
+    return {cost.artifact_id: cost for cost in costs}
 
 
 def trials(file: StoreFile, search_id: str) -> list[Trial]:

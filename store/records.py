@@ -236,10 +236,6 @@ class FirmwareCost:
     samples: int | None = None
     rough_suspects: bool = False
 
-    @property
-    def cut_off(self) -> bool:
-        return self.status is Status.FAILED and self.weight_bytes is None
-
 
 @dataclass(frozen=True)
 class Change:

@@ -1,54 +1,60 @@
 """An in-memory copy of the current runs, which is queried without touching the file."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
 
 from store.file import StoreFile
-from store.reader import Catalogue, read_catalogue
+from store.reader import STANDING_COSTS, Catalogue, read_catalogue
 from store.records import Search, Status, Trial
-from store.sql import Connection, as_json, fetch, in_memory
+from store.sql import Connection, as_json, column, fetch, in_memory
 
 Columns = dict[str, NDArray[Any]]
 
 _CONFIG = "detector, overrides, scale, runtime, threads, device"
-_COPY = """
+_FIGURES = (
+    "seed", "wps", "e2e_wps", "latency_p99_us", "model_bytes", "memory_bytes", "delay", "fit_s", "infer_s",
+    "fit_threads", "noisy", "evaluation_version", "auc_pr", "auc_roc", "vus_pr", "vus_roc", "range_f1",
+    "affiliation_f1",
+)  # fmt: skip
+_COPY_RUNS = f"""
+    -- Otherwise the runs, with all that has been joined to them, are put into a hash table at every join.
+    SET disabled_optimizers = 'build_side_probe_side, join_order';
     CREATE TABLE memory.runs AS
-    SELECT runs.* EXCLUDE (entity_hash, params, changes, fit_id, validation_id, cost_id, curve, alarms),
-        position
-    FROM run_figures AS runs JOIN entities USING (dataset, entity_hash);
-    -- Apart, because a join takes several times as long to carry such lists as a scan does.
-    CREATE TABLE memory.curves AS SELECT evaluation_id, curve, alarms FROM evaluations;
+    SELECT run_id, dataset, host, cores, entity, position, {_CONFIG}, hash({_CONFIG}) AS config_key, version,
+        tier, status, reason, artifact_id, evaluation_id, {", ".join(_FIGURES)}
+    FROM run_figures JOIN (SELECT dataset, entity_hash, position FROM entities) USING (dataset, entity_hash);
+    RESET disabled_optimizers;
     CREATE TABLE memory.firmware_costs AS FROM firmware_costs;
     CREATE TABLE memory.searches AS FROM searches;
     CREATE TABLE memory.finalists AS FROM trials
     SEMI JOIN (SELECT search_id, unnest(finalists) AS number FROM searches) USING (search_id, number)
 """
-_NUMBERED = f"""
-    WITH chosen AS NOT MATERIALIZED (FROM runs WHERE dataset = $1 AND host = $2),
-    configs AS (
-        SELECT *, row_number() OVER (ORDER BY {_CONFIG}) - 1 AS config
-        FROM (SELECT {_CONFIG}, max(tier) AS tier FROM chosen GROUP BY ALL)
-    ),
-    numbered AS NOT MATERIALIZED (FROM chosen JOIN configs USING ({_CONFIG}))
+_COPY_LISTS = """
+    CREATE TABLE memory.lists AS
+    SELECT evaluation_id, curve, alarms, event_auc_pr, kind_auc_pr FROM evaluations
 """
-_MEANS = ("wps", "e2e_wps", "latency_p99_us", "model_bytes", "memory_bytes", "delay", "fit_s")
-_CHANCE = {"auc_pr": "anomaly_rate", "auc_roc": "0.5", "vus_pr": "anomaly_rate", "vus_roc": "0.5"}
-_CHANCE |= {"range_f1": "0", "affiliation_f1": "2 / 3"}
-# A seed that failed counts at chance, or a detector that collapses now and then would look flawless.
-_QUALITY = {
-    name: f"if(status = 'failed' AND anomaly_rate > 0, {sql}, {name})" for name, sql in _CHANCE.items()
-}
-_FIGURES = (
-    {name: f"avg({name}) FILTER (status = 'ok')" for name in _MEANS}
-    | {name: f"avg({sql})" for name, sql in _QUALITY.items()}
-    | {f"{name}_spread": f"stddev_samp({sql})" for name, sql in _QUALITY.items()}
-    | {"seeds": "count(*) FILTER (status = 'ok')", "failures": "count(*) FILTER (status = 'failed')"}
-    | {"noisy": "bool_or(noisy)", "fit_threads": "max(fit_threads)", "work_s": "avg(fit_s + infer_s)"}
-    | {"evaluation_version": "min(evaluation_version)", "first_seed": "min(seed) FILTER (status = 'ok')"}
-)
+"""Apart from the runs, because a join takes several times as long to carry lists as a scan does."""
+_NUMBERED = """
+    WITH chosen AS NOT MATERIALIZED (FROM runs WHERE dataset = $1 AND host = $2),
+    numbered AS NOT MATERIALIZED (
+        FROM chosen JOIN (SELECT config_key, config FROM configs WHERE dataset = $1 AND host = $2)
+        USING (config_key)
+    ),
+    shipped AS NOT MATERIALIZED (
+        SELECT config, position, arg_min(evaluation_id, seed) AS evaluation_id,
+            arg_min(artifact_id, seed) AS artifact_id
+        FROM numbered WHERE status = 'ok' GROUP BY ALL
+    )
+"""
+_CONFIGS = f"""
+    CREATE TABLE configs AS
+    SELECT *, row_number() OVER (PARTITION BY dataset, host ORDER BY {_CONFIG}) - 1 AS config
+    FROM (SELECT dataset, host, config_key, {_CONFIG}, max(tier) AS tier FROM runs GROUP BY ALL)
+"""
 _ALARM_FIGURES = (
     "caught", "named", "rows_to_detect", "false_alarms", "flagged_rows", "healthy_rows", "held_out_rows",
 )  # fmt: skip
@@ -93,16 +99,19 @@ class Snapshot:
     """
 
     def __init__(self, file: StoreFile, is_outdated: Callable[[str, str], bool]) -> None:
-        self.file = file
-        self._memory = in_memory()
-        with file.reading(self._memory) as connection:
+        self.file, self._memory = file, in_memory()
+        with file.reading(self._memory) as connection, ThreadPoolExecutor(1) as beside:
+            (database,) = column(connection, "SELECT current_database()")
+            lists = beside.submit(self._cursor().execute, f"USE {database}; {_COPY_LISTS}")
             self.catalogue: Catalogue = read_catalogue(connection)
-            connection.execute(_COPY)
+            connection.execute(_COPY_RUNS)
+            lists.result()
         versions = self._memory.execute("SELECT DISTINCT detector, version FROM runs").fetchall()
         self._memory.execute("CREATE TABLE outdated AS FROM runs LIMIT 0")
         for pair in (pair for pair in versions if is_outdated(*pair)):
             where = "FROM runs WHERE detector = ? AND version = ?"
             self._memory.execute(f"INSERT INTO outdated {where}", pair).execute(f"DELETE {where}", pair)
+        self._memory.execute(_CONFIGS)
 
     def hosts(self, dataset: str) -> list[HostRecord]:
         query = """SELECT DISTINCT host, cores FROM (FROM runs UNION ALL FROM outdated)
@@ -115,18 +124,13 @@ class Snapshot:
 
     def configs(self, dataset: str, host: str) -> list[ConfigRecord]:
         """In the order that `config` counts in the other queries, which keeps each detector's together."""
-        return fetch(self._cursor(), ConfigRecord, f"{_NUMBERED} FROM configs ORDER BY config", dataset, host)
+        query = f"SELECT {_CONFIG}, tier FROM configs WHERE dataset = ? AND host = ? ORDER BY config"
+        return fetch(self._cursor(), ConfigRecord, query, dataset, host)
 
     def figures(self, dataset: str, host: str) -> Columns:
-        """Per `config` and entity `position`, the figures with seeds averaged, NaN for NULL.
-
-        `run_id` is that of the good run with the lowest seed, or empty.
-        """
-        listed = ", ".join(f"coalesce(({sql})::DOUBLE, 'NaN') AS {name}" for name, sql in _FIGURES.items())
-        first = "coalesce(arg_min(run_id, seed) FILTER (status = 'ok'), '') AS run_id"
-        query = (
-            f"{_NUMBERED} SELECT config, position, {first}, {listed} FROM numbered GROUP BY config, position"
-        )
+        """Per run: `config`, entity `position`, whether it is `ok` or has `failed`, and its figures."""
+        query = f"""{_NUMBERED} SELECT config, position, run_id, status = 'ok' AS ok,
+            status = 'failed' AS failed, {_as_floats(_FIGURES)} FROM numbered"""
         return self._columns(query, dataset, host)
 
     def alarms(self, dataset: str, host: str, rate: float | None, budgets: Sequence[float]) -> Columns:
@@ -139,35 +143,25 @@ class Snapshot:
             if rate is None
             else "list_filter(alarms, lambda point: point.rate = wanted)[1]"
         )
-        listed = ", ".join(f"coalesce(point.{name}::DOUBLE, 'NaN') AS {name}" for name in _ALARM_FIGURES)
         query = f"""{_NUMBERED},
             asked AS (
                 SELECT unnest(list) AS wanted, generate_subscripts(list, 1) - 1 AS position
                 FROM (SELECT $3::JSON::DOUBLE[] AS list)
-            ), shipped AS MATERIALIZED (
-                SELECT config, position, wanted, arg_min(evaluation_id, seed) AS evaluation_id
-                FROM numbered JOIN asked USING (position) WHERE status = 'ok' GROUP BY ALL
+            ), wanted AS MATERIALIZED (
+                SELECT config, position, wanted, evaluation_id FROM shipped JOIN asked USING (position)
             )
-            SELECT config, position, {listed} FROM (
-                SELECT config, position, {chosen} AS point FROM curves JOIN shipped USING (evaluation_id)
+            SELECT config, position, {_as_floats(_ALARM_FIGURES, "point.")} FROM (
+                SELECT config, position, {chosen} AS point FROM lists JOIN wanted USING (evaluation_id)
             )"""
         return self._columns(query, dataset, host, as_json([b if rate is None else rate for b in budgets]))
 
-    def firmware(self, dataset: str, host: str, target: str, version: int) -> Columns:
-        """Per `config` and entity `position`, the cost, if any, of the good run with the lowest seed.
-
-        A count that was cut off says nothing about the model, and is left out.
-        """
-        listed = ", ".join(f"coalesce({name}::DOUBLE, 'NaN') AS {name}" for name in _FIRMWARE_FIGURES)
-        query = f"""{_NUMBERED}, shipped AS (
-                SELECT config, position, arg_min(artifact_id, seed) AS artifact_id
-                FROM numbered WHERE status = 'ok' GROUP BY ALL
-            )
+    def firmware(self, dataset: str, host: str, target: str, version: int, most_flash: float) -> Columns:
+        """Per `config` and entity `position`, any standing cost of the good run with the lowest seed."""
+        query = f"""{_NUMBERED}
             SELECT config, position, coalesce(reason, '') AS reason, (status = 'failed')::DOUBLE AS failed,
-                {listed}
-            FROM shipped JOIN firmware_costs USING (artifact_id) WHERE target = $3 AND version = $4
-                AND NOT (status = 'failed' AND weight_bytes IS NULL)"""
-        return self._columns(query, dataset, host, target, version)
+                {_as_floats(_FIRMWARE_FIGURES)}
+            FROM shipped JOIN ({STANDING_COSTS}) USING (artifact_id)"""
+        return self._columns(query, dataset, host, target, version, most_flash)
 
     def searches(self, dataset: str, host: str) -> list[tuple[Search, list[Trial]]]:
         """The oldest first, each with its finalists."""
@@ -179,14 +173,15 @@ class Snapshot:
 
     def event_auc_pr(self, dataset: str, host: str) -> list[tuple[int, int, list[list[float] | None]]]:
         """(config, position, each seed's values per event). A seed that failed has none."""
-        query = f"""{_NUMBERED} SELECT config, position, list(event_auc_pr) FROM numbered
-            WHERE status != 'skipped' GROUP BY ALL"""
+        query = f"""{_NUMBERED} SELECT config, position, list(event_auc_pr)
+            FROM numbered LEFT JOIN lists USING (evaluation_id) WHERE status != 'skipped' GROUP BY ALL"""
         return self._cursor().execute(query, [dataset, host]).fetchall()
 
     def kind_auc_pr(self, dataset: str, host: str) -> list[tuple[int, str, float]]:
         """(config, fault kind, mean AUC-PR)."""
         query = f"""{_NUMBERED} SELECT config, kind.key, avg(kind.value)
-            FROM (SELECT config, unnest(map_entries(kind_auc_pr)) AS kind FROM numbered)
+            FROM (SELECT evaluation_id, unnest(map_entries(kind_auc_pr)) AS kind FROM lists)
+            JOIN numbered USING (evaluation_id)
             GROUP BY ALL ORDER BY ALL"""
         return self._cursor().execute(query, [dataset, host]).fetchall()
 
@@ -217,3 +212,7 @@ class Snapshot:
 
     def _cursor(self) -> Connection:
         return self._memory.cursor()
+
+
+def _as_floats(names: Sequence[str], of: str = "") -> str:
+    return ", ".join(f"coalesce({of}{name}::DOUBLE, 'NaN') AS {name}" for name in names)

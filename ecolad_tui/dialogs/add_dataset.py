@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
@@ -24,17 +24,20 @@ from ecolad_tui.dialogs.form import FormField, typed_in
 from ecolad_tui.dialogs.ticks import Ticks
 from ecolad_tui.fields import READING, in_fields
 from ecolad_tui.theme import MUTED, lines, plain
-from engine.api.calls import Estimate, Inspect
+from engine import text
+from engine.api.calls import Inspect
+from engine.data.fleet import FEWEST_RECORDINGS
 from engine.data.source import Fit, LabelOrigin, Source
 from engine.data.summary import DatasetSummary
 from engine.detectors import registry
-from engine.ladder.request import CellChoice, Request
+from engine.ladder.estimate import COUNTING_S, Estimator
+from engine.ladder.request import CellChoice, Request, configs
 from engine.ladder.tiers import LADDER_SCALES
+from engine.measure.host import this_host
 from engine.results.profiles import ecu_of
 from store.errors import UserError
 
 _STEPS = {"read": "Reading", "watch": "Signals", "evaluate": "Evaluation"}
-_FLEET = 4
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class AddDataset(Dialog[Addition]):
         self._db, self._path, self._existing, self._ecu = db, path, existing, ecu
         self._signals, self._detectors, self._wanted = Ticks("signals-ticked"), Ticks("detectors"), detectors
         self._step, self._advised = 0, False
-        self._requested: Inspect | Estimate | None = None
+        self._requested: Inspect | None = None
         self._read: tuple[Source, DatasetSummary] | None = None
         self._estimated: Request | None = None
         self._timer: Timer | None = None
@@ -77,7 +80,7 @@ class AddDataset(Dialog[Addition]):
             yield Static(id="steps")
             with ContentSwitcher(initial="read"):
                 with Horizontal(id="read"):
-                    yield VerticalScroll(*reading.rows_for(self._path), id="form", can_focus=False)
+                    yield VerticalScroll(*reading.rows(), id="form", can_focus=False)
                     yield VerticalScroll(Static(), id="preview")
                 with Vertical(id="watch"):
                     yield labelled("Search", entry("", "part of a name", id="words"))
@@ -90,7 +93,6 @@ class AddDataset(Dialog[Addition]):
             yield self.buttons("Next")
 
     def on_mount(self) -> None:
-        self.query_one("#dbc", Input).action_end()
         summaries = {
             name: registry.BUILT_IN[name].summary if name in registry.BUILT_IN else ""
             for name in registry.names()
@@ -99,7 +101,7 @@ class AddDataset(Dialog[Addition]):
         self._show_step(0)
 
     def on_unmount(self) -> None:
-        self._cancel()
+        calls.cancel(Inspect)
 
     @on(Input.Changed)
     @on(Select.Changed)
@@ -174,48 +176,53 @@ class AddDataset(Dialog[Addition]):
 
     def _ask(self) -> None:
         """Reads the recording or estimates the work, whichever this step shows."""
-        if self.query_one(ContentSwitcher).current == "watch":
-            return
         try:
-            call = Estimate(self._addition().request) if self._step else Inspect(self._source())
+            if not self._step:
+                self._inspect(Inspect(self._source()))
+            elif self._read and self._step == len(_STEPS) - 1:
+                self._estimated = self._addition().request
+                estimate = _estimate(self._estimated, self._read[1])
+                self._say(plain(f"{estimate} Results come in as they finish.", "bold"))
         except UserError as error:
             self._requested = None
             self._say(plain(in_fields(error), "$error"))
-            return
-        if isinstance(call, Inspect) and self._read and self._read[0] == call.source:
+
+    def _inspect(self, call: Inspect) -> None:
+        if self._read and self._read[0] == call.source:
             self._requested = call
-            self._take((call, self._read[1]))
+            self._preview(self._read[1])
         elif call != self._requested:
-            self._cancel()
+            calls.cancel(Inspect)
             self._requested = call
-            self._say(plain("Estimating…" if self._step else "Reading…", MUTED))
-            CALLS.submit(self, partial(_make, self._db, call), self._take)
+            self._say(plain("Reading…", MUTED))
+            CALLS.submit(self, partial(_read, self._db, call), self._take)
 
-    def _cancel(self) -> None:
-        for kind in (Inspect, Estimate):
-            calls.cancel(kind)
-
-    def _take(self, outcome: tuple[Inspect | Estimate, Any]) -> None:
-        call, found = outcome
+    def _take(self, outcome: tuple[Inspect, DatasetSummary | UserError, dict[str, str]]) -> None:
+        (call, found, ranges), dbc = outcome, self.query_one("#dbc", Input)
         if call != self._requested:
             return
-        if isinstance(found, UserError):
+        if not isinstance(found, UserError):
+            if not self._advise(found):
+                self._read = call.source, found
+                self._signals.fill(ranges, self._signals.unticked)
+                self._preview(found)
+        elif not dbc.value and (beside := reading.dbc_for(self._path, found)):
+            dbc.value = beside
+            dbc.action_end()
+        else:
             self._say(plain(in_fields(found), "$error"))
-        elif isinstance(call, Estimate):
-            self._estimated = call.request
-            self._say(plain(f"{found} Results come in as they finish.", "bold"))
-        elif not self._advise(found):
-            self._read, name = (call.source, found), typed_in(self)["name"] or found.dataset
-            self._signals.fill(reading.ranges(found), self._signals.unticked)
-            taken = f"The store has a dataset {name}: this replaces it, unless you give another name.\n"
-            self._say(lines(*[plain(taken, "$warning")] * (name in self._existing), reading.preview(found)))
+
+    def _preview(self, found: DatasetSummary) -> None:
+        name = typed_in(self)["name"] or found.dataset
+        taken = f"The store has a dataset {name}: this replaces it, unless you give another name.\n"
+        self._say(lines(*[plain(taken, "$warning")] * (name in self._existing), reading.preview(found)))
 
     def _advise(self, found: DatasetSummary) -> bool:
         """Once, recordings without labels get injected faults, and enough of them become a fleet."""
         advisable, self._advised = not self._advised and found.label_origin is LabelOrigin.NONE, True
         if advisable:
             self.query_one("#inject", Select).value = "yes"
-            if len(found.entities) >= _FLEET and not typed_in(self)["train"]:
+            if len(found.entities) >= FEWEST_RECORDINGS and not typed_in(self)["train"]:
                 self.query_one("#fit", Select).value = Fit.FLEET.value
         return advisable
 
@@ -223,8 +230,15 @@ class AddDataset(Dialog[Addition]):
         self.query_one("#estimate" if self._step else "#preview Static", Static).update(content)
 
 
-def _make(db: Path, call: Inspect | Estimate) -> tuple[Inspect | Estimate, Any]:
-    try:
-        return call, calls.make(db, call)
-    except UserError as error:
-        return call, error
+def _read(db: Path, call: Inspect) -> tuple[Inspect, DatasetSummary | UserError, dict[str, str]]:
+    _, found = calls.attempt(db, call)
+    return call, found, {} if isinstance(found, UserError) else reading.ranges(found)
+
+
+def _estimate(request: Request, found: DatasetSummary) -> str:
+    """From what has been read, so that no tick reads the drives again."""
+    chosen, entities = configs(request.choice, this_host().cores, None), len(found.entities)
+    models = entities if found.fit is Fit.PER_ENTITY and not request.sources[0].options.train else 1
+    seconds = sum(Estimator().seconds_for(config, models, entities) for config in chosen)
+    seconds += COUNTING_S * len(chosen) * models * len(request.targets)
+    return f"{text.count(len(chosen) * entities, 'run')} to do, about {text.roughly(seconds)}."

@@ -1,6 +1,5 @@
 """How a recording is to be read: from the fields to a source, and a preview of what that gives."""
 
-import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,24 +12,26 @@ from ecolad_tui.dialogs.form import FormField, Typed
 from ecolad_tui.fields import CHOICES, READING, in_fields
 from ecolad_tui.theme import MUTED, lines, plain
 from engine import text
+from engine.data.names import exactly
 from engine.data.options import flag_of, read_options, source_of
 from engine.data.source import LabelOrigin, Source
 from engine.data.summary import DatasetSummary
-from engine.selection.quantities import parse_number
+from engine.selection.quantities import parse_number, parse_whole
 from store.errors import UserError
 
-FILES = ("dbc", "labels", "train")
-_BUS_LOGS = (".blf", ".asc", ".trc", ".log", ".candump")
+_BROWSABLE = ("dbc", "labels", "train")
 
 
-def rows_for(path: Path) -> Iterator[Widget]:
-    """The only DBC beside a bus log, or in a folder, is filled in."""
-    is_log = any(suffix.lower() in _BUS_LOGS for suffix in path.suffixes)
-    beside = list((path.parent if is_log else path).glob("*.[dD][bB][cC]"))
+def dbc_for(path: Path, error: UserError) -> str:
+    """The only DBC beside a log or in a folder, if that is what reading it lacked."""
+    beside = list((path if path.is_dir() else path.parent).glob("*.[dD][bB][cC]"))
+    return str(beside[0]) if len(beside) == 1 and "Add --dbc" in error.message else ""
+
+
+def rows() -> Iterator[Widget]:
     for key, (title, hint) in READING.items():
-        value = str(beside[0]) if key == "dbc" and len(beside) == 1 else ""
-        browse = [Button("…", compact=True, action=f"screen.browse('{key}')")] if key in FILES else []
-        yield FormField(key, title, value, choices=CHOICES.get(key), hint=hint).row(*browse)
+        browse = [Button("…", compact=True, action=f"screen.browse('{key}')")] if key in _BROWSABLE else []
+        yield FormField(key, title, choices=CHOICES.get(key), hint=hint).row(*browse)
 
 
 def source_from(path: Path, typed: Typed, without: Collection[str] = ()) -> Source:
@@ -38,16 +39,10 @@ def source_from(path: Path, typed: Typed, without: Collection[str] = ()) -> Sour
     for key in ("rate", "split"):
         given[key] = given[key] and parse_number(given[key], flag_of(key), share=key == "split")
     for key in ("split_seed", "inject_seed"):
-        if given[key] and not given[key].isdecimal():
-            raise UserError(f"{flag_of(key)} must be a whole number, not {given[key]!r}.")
-        given[key] = given[key] and int(given[key])
+        given[key] = given[key] and parse_whole(given[key], flag_of(key))
     given |= {key: bool(given[key]) for key in ("inject", "skip_bad")}
     if without:
-        # A comma would part the name, and a star would take others with it.
-        given["exclude"] = [
-            *filter(None, [given["exclude"]]),
-            *(re.sub("[,*]", "?", name) for name in sorted(without)),
-        ]
+        given["exclude"] = [*filter(None, [given["exclude"]]), *map(exactly, sorted(without))]
     return source_of(path, read_options(**given))
 
 
@@ -70,8 +65,7 @@ def preview(found: DatasetSummary) -> Content:
     if found.label_origin is LabelOrigin.NONE:
         labels = plain("No labels, so only speed can be judged. Inject some to rank by quality.", "$warning")
     else:
-        origin = "labelled" if found.label_origin is LabelOrigin.GIVEN else found.label_origin
-        labels = plain(text.count(faults, f"{origin} fault"), "$success")
+        labels = plain(text.count(faults, f"{found.label_origin.adjective} fault"), "$success")
     of_first = f" of {first.name}" if len(entities) > 1 else ""
     return lines(
         plain(size, "bold"),

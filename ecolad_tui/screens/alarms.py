@@ -12,7 +12,8 @@ from textual.containers import Container, Vertical
 from ecolad_tui import calls
 from ecolad_tui.background import CALLS, FILES
 from ecolad_tui.dialogs.basic import Picker
-from ecolad_tui.screens.view import View
+from ecolad_tui.fields import in_fields
+from ecolad_tui.screens.view import NO_RUNS, View
 from ecolad_tui.theme import key, plain
 from ecolad_tui.widgets.chart import ChartView
 from ecolad_tui.widgets.table import TableView
@@ -31,17 +32,15 @@ _PAGES = ("around", "totals", "curve")
 
 class AlarmsView(View):
     HELP = (
-        "The alarms of the configuration that is highlighted in Select, on the test part, at the "
-        "threshold and "
-        "debounce that the validation part gave for the false-alarm budget. Change that with l: it "
-        "needs no new "
-        "run.\n\n"
-        "A fault is ✔ caught or ○ missed; a ✘ false alarm is one on healthy rows. For the "
-        "highlighted one, the "
-        "plots have the score with its threshold, the signal at fault and the suspects. ▲ marks its rows.\n\n"
-        "The totals count a false alarm for its first suspect. Named is how often a caught fault's "
-        "first suspect "
-        "was its signal. The curve shows what other budgets would catch, and cost, on the test part."
+        "The alarms of the configuration that is highlighted in Select, on the test part, at the threshold "
+        "and debounce that the validation part gave for the false-alarm budget. Change that with l: it "
+        "needs no new run.\n\n"
+        "A fault is ✔ caught or ○ missed; a ✘ false alarm is one on healthy rows. For the highlighted one, "
+        "the plots have the score with its threshold, the signal at fault and the suspects. ▲ marks its "
+        "rows.\n\n"
+        "The totals count a false alarm for its first suspect. Named is how often a caught fault's first "
+        "suspect was its signal. The curve shows what other budgets would catch, and cost, on the test "
+        "part."
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         key("plus,equals_sign", "zoom(-1)", "Zoom in", "in"),
@@ -73,20 +72,16 @@ class AlarmsView(View):
         highlighted = (each for each in answer.configs if each.config == self.shared.highlighted)
         if not (candidate := next(highlighted, next(iter(answer.configs), None))):
             self._wanted = None
-            self._show_nothing("No run within this thread budget yet. Press r to run what is missing.")
+            self._show_nothing(NO_RUNS)
             return
-        wanted = ListAlarms(list(candidate.runs.values()), answer.question.alarm_setting)
+        wanted = ListAlarms(
+            list(candidate.runs.values()), answer.question.alarm_setting, candidate.rough_suspects
+        )
         if wanted != self._wanted:
             self._wanted = wanted
             self._show_nothing(f"Listing the alarms of {candidate.config.label}…")
             calls.cancel(ListAlarms)
-            CALLS.submit(self, partial(self._list, wanted), self._take)
-
-    def _list(self, wanted: ListAlarms) -> tuple[ListAlarms, AlarmLog | UserError]:
-        try:
-            return wanted, calls.make(self.state.file.path, wanted)
-        except UserError as error:
-            return wanted, error
+            CALLS.submit(self, partial(calls.attempt, self.state.file.path, wanted), self._take)
 
     def _take(self, found: tuple[ListAlarms, AlarmLog | UserError]) -> None:
         wanted, log = found
@@ -94,7 +89,7 @@ class AlarmsView(View):
             return
         if isinstance(log, UserError):
             self._wanted = None
-            self._show_nothing(str(log))
+            self._show_nothing(in_fields(log))
             return
         self._log, basis = log, self.state.basis(projected=False)
         for view, totals in (

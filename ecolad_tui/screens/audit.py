@@ -14,7 +14,7 @@ from textual.widgets import Static
 
 from ecolad_tui.background import FILES
 from ecolad_tui.dialogs.basic import Picker
-from ecolad_tui.screens.view import PAGE, Search, View, page_caption, turned
+from ecolad_tui.screens.view import PAGE, FilterLine, View, page_caption, turned
 from ecolad_tui.state import AppState
 from ecolad_tui.theme import MUTED, key, lines, plain
 from ecolad_tui.widgets.table import TableView
@@ -27,8 +27,10 @@ from store import reader
 from store.errors import StoreError, UserError
 from store.records import AuditEvent, Change
 
-_EVENTS = ("failed", "skipped", "ok", "renewed", "scaling", "repair", "threads", "versions", "timing")
-_DATASET_EVENTS = ("read", "data", "superseded", "forgotten")
+_EVENTS = (
+    "failed", "skipped", "ok", "renewed", "scaling", "repair", "threads", "versions", "timing",
+    "target", "trial", "search", "read", "data", "superseded", "forgotten",
+)  # fmt: skip
 
 
 class AuditView(View):
@@ -52,7 +54,7 @@ class AuditView(View):
 
     def compose(self) -> ComposeResult:
         self.table, self.trail = TableView(id="events"), Static()
-        self.search = Search("a run id, or any text", self.table)
+        self.search = FilterLine("a run id, or any text", self.table)
         yield self.search
         yield Container(self.table, VerticalScroll(self.trail, id="trail", classes="pane"), classes="split")
 
@@ -104,7 +106,7 @@ class AuditView(View):
         self.search.begin()
 
     def action_kind(self) -> None:
-        choices = {"": "all"} | {kind: kind for kind in _EVENTS + _DATASET_EVENTS}
+        choices = {"": "all"} | {kind: kind for kind in _EVENTS}
         self.app.push_screen(Picker("Kind of event", choices, self._kind), self._filter)
 
     def action_expand(self) -> None:

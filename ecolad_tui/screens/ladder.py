@@ -80,7 +80,8 @@ class LadderView(View):
 
     @on(TableView.Highlighted, "#ladder")
     def _highlight(self) -> None:
-        assert self._ladder
+        if not self._ladder:
+            return
         (matrix, table), line = self._ladder, self.table.row
         rungs = [line.rungs[tier] for tier in table.tiers if tier in line.rungs] if line else []
         self.rungs.border_title = plain(f"{line.name} on each tier" if line else "")

@@ -20,6 +20,7 @@ from engine.display.table import EXPORT_ONLY, Column, Table
 from engine.selection.matrix import optionals
 from engine.selection.pareto import Axis, Pareto, Point, axes_of, pareto
 
+_Found = tuple[AppState, str, Pareto, list[float | None]]
 _UNITS = {
     Axis.LATENCY: "p99 latency, µs",
     Axis.SIZE: "model bytes",
@@ -54,23 +55,20 @@ class ParetoView(View):
         tier = self._tier = self._tier if self._tier in state.answer.matrix.tiers else ""
         axis = axes_of(state.answer.question, tier)[self._axis]
 
-        def job() -> tuple[AppState, str, Pareto]:
-            return (
-                state,
-                tier,
-                pareto(state.answer.matrix, state.answer.question, axis, tier or None),
-            )
+        def job() -> _Found:
+            matrix, question = state.answer.matrix, state.answer.question
+            spreads = optionals(matrix.spread(question.rank_by))
+            return state, tier, pareto(matrix, question, axis, tier or None), spreads
 
         COMPUTE.submit(self, job, self._take)
 
-    def _take(self, result: tuple[AppState, str, Pareto]) -> None:
-        state, tier, found = result
+    def _take(self, result: _Found) -> None:
+        state, tier, found, spreads = result
         question, axis = state.answer.question, found.axis
         self._found, self._figure = found, partial(charts.pareto, found, question, tier=tier or None)
         as_measured = bool(tier) or axis is Axis.SIZE
         self.chart.border_subtitle = "◆ highlighted  ● front  ○ beaten  ★ searched · ←→ walk"
         self.table.border_title = f"{len(found.front):,} of {len(found.points):,} on the front"
-        spreads = optionals(state.answer.matrix.spread(question.rank_by))
         columns: list[Column[Point]] = [
             Column("front", lambda p: p.on_front, lambda on: "●" if on else "○", left=True, optional=1),
             Column("configuration", lambda p: p.name, left=True),

@@ -61,12 +61,12 @@ class _Found:
 
 class RunsView(View):
     HELP = (
-        "Missing are the runs that could change the answer: the default detectors, and those already started "
-        "on this dataset, at every ladder scale with the question's threads; and those whose timing "
-        "was disturbed. Mark some with space, or none "
-        "for all; r shows an estimate before it starts them.\n\n"
-        "Finished runs are listed as measured, failures first, and enter opens a run's audit trail. Results "
-        "appear as they land, also from an `engine run` in another terminal."
+        "Missing are the runs that could change the answer: the default detectors, and those already "
+        "started on this dataset, at every ladder scale with the question's threads; and those whose "
+        "timing was disturbed. Mark some with space, or none for all; r shows an estimate before it starts "
+        "them.\n\n"
+        "Finished runs are listed as measured, failures first, and enter opens a run's audit trail. "
+        "Results appear as they land, also from an `engine run` in another terminal."
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         key("r", "run", "Run the marked configurations, or all that is missing", "run"),
@@ -78,7 +78,7 @@ class RunsView(View):
         key("full_stop", "turn(1)", "Next page"),
         key("comma", "turn(-1)", "Previous page"),
     ]
-    _status, _offset, _total = "", 0, 0
+    _status, _caption, _offset, _total = "", "", 0, 0
 
     def compose(self) -> ComposeResult:
         self.missing, self.runs, self._log = TableView(id="missing"), TableView(id="runs"), Static()

@@ -16,7 +16,7 @@ from ecolad_tui.fields import in_fields
 from ecolad_tui.messages import CheckWanted, ExportWanted
 from ecolad_tui.screens import select_tables
 from ecolad_tui.screens.select_detail import Detail
-from ecolad_tui.screens.view import Search, View
+from ecolad_tui.screens.view import FilterLine, View
 from ecolad_tui.state import AppState
 from ecolad_tui.theme import MUTED, key, lines, plain
 from ecolad_tui.widgets.table import TableView
@@ -36,22 +36,19 @@ _ANSWER_LINES = 10
 class SelectView(View):
     HELP = (
         "On a microcontroller, a configuration is ✔ feasible if its C fits the flash, the RAM and the "
-        "share of "
-        "time. Load is the share of the core that it takes at τ; ~ marks that cycles are estimated.\n\n"
-        "On a host, a configuration is ✔ feasible if it scores τ windows a second and the p99 "
-        "time of one sample is within 1/τ. It is ◐ batch-only if just the throughput holds, ✘ too-slow if "
-        "that fails too, ⊘ over-limit if it breaks another limit, and ◌ incomplete until it has run on "
-        "every entity. Among the feasible ones the best quality wins.\n\n"
-        "It is ✔ ready if its false alarms stay within the budget on whole recordings that it never "
-        "saw, for long "
-        "enough to show it; ✘ not-ready if they are over it beyond chance, or it catches under a "
-        "fifth of the "
-        "faults; and otherwise ○ unproven. Press 7 for its alarms one by one.\n\n"
-        "Caught, false and detect are what the threshold and debounce from the validation part do on "
-        "the test "
-        "part, and at most is the 95% upper bound on the false alarms. Lift is AUC-PR over chance, and ± the "
-        "spread over seeds. Headroom is how many times slower the hardware could be. Speeds are those of the "
-        "worst entity, ~ marks a projection for an ECU, and ? a disturbed timing.\n\n"
+        "share of time. Load is the share of the core that it takes at τ; ~ marks that cycles are "
+        "estimated.\n\n"
+        "On a host, a configuration is ✔ feasible if it scores τ windows a second and the p99 time of one "
+        "sample is within 1/τ. It is ◐ batch-only if just the throughput holds, ✘ too-slow if that fails "
+        "too, ⊘ over-limit if it breaks another limit, and ◌ incomplete until it has run on every entity. "
+        "Among the feasible ones the best quality wins.\n\n"
+        "It is ✔ ready if its false alarms stay within the budget on whole recordings that it never saw, "
+        "for long enough to show it; ✘ not-ready if they are over it beyond chance, or it catches under a "
+        "fifth of the faults; and otherwise ○ unproven. Press 7 for its alarms one by one.\n\n"
+        "Caught, false and detect are what the threshold and debounce from the validation part do on the "
+        "test part, and at most is the 95% upper bound on the false alarms. Lift is AUC-PR over chance, "
+        "and ± the spread over seeds. Headroom is how many times slower the hardware could be. Speeds are "
+        "those of the worst entity, ~ marks a projection for an ECU, and ? a disturbed timing.\n\n"
         "Per detector, coverage is the share of entities with a feasible configuration. Achievable AUC-PR "
         "picks each entity's best with hindsight, so it is an upper bound."
     )
@@ -70,7 +67,7 @@ class SelectView(View):
 
     def compose(self) -> ComposeResult:
         self.table, self.detail = TableView(id="configurations"), Detail()
-        self.search = Search("detector, verdict or reason", self.table)
+        self.search = FilterLine("detector, verdict or reason", self.table)
         self._answer, self._detectors = Static(), TableView("Per detector at τ", id="detectors")
         with Horizontal(id="top"):
             with VerticalScroll(id="answer", classes="pane", can_focus=False):

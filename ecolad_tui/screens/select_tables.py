@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from ecolad_tui.screens.view import NO_RUNS
 from ecolad_tui.state import AppState
 from engine import text
 from engine.display import tables
@@ -26,8 +27,7 @@ _LONG = {
 
 
 def configurations(state: AppState) -> Table[Candidate]:
-    empty = "No run within this thread budget yet. Press r to run what is missing."
-    return replace(tables.ranked(state.answer), empty=empty)
+    return replace(tables.ranked(state.answer), empty=NO_RUNS)
 
 
 def fault_kinds(state: AppState, row: Candidate) -> Table[tuple[str, float]]:

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
 from ecolad_tui.background import COMPUTE
-from ecolad_tui.screens.view import View
+from ecolad_tui.screens.view import NO_RUNS, View
 from ecolad_tui.state import AppState
 from ecolad_tui.theme import plain
 from ecolad_tui.widgets.chart import ChartView
@@ -33,7 +33,7 @@ class SweepView(View):
 
     def compose(self) -> ComposeResult:
         self.table, self.quality, self.coverage = (
-            TableView("At τ", id="reach"),
+            TableView("At τ", id="at-tau"),
             ChartView(),
             ChartView(id="coverage"),
         )
@@ -54,7 +54,7 @@ class SweepView(View):
     def on_table_view_highlighted(self) -> None:
         if not self.table.row:
             for chart in (self.quality, self.coverage):
-                chart.show("No run within this thread budget yet. Press r to run what is missing.")
+                chart.show(NO_RUNS)
             return
         name, question = self.table.row.detector, self._question
         legend = plain(f"⠒⠒ {_RULES[Mode.STREAM]}  ", "$primary") + plain(

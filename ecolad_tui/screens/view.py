@@ -14,6 +14,7 @@ from ecolad_tui.widgets.table import TableView
 
 PAGE = 500
 """The rows of a long table that are fetched at a time."""
+NO_RUNS = "No run within this thread budget yet. Press r to run what is missing."
 
 
 class View(Vertical):
@@ -34,7 +35,7 @@ class View(Vertical):
         raise NotImplementedError
 
 
-class Search(Horizontal):
+class FilterLine(Horizontal):
     """A line for search words, which is there only while it is in use."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

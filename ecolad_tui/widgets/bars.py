@@ -89,11 +89,11 @@ class Field(Input):
 class QuestionBar(Container):
     HELP = (
         "Every screen answers this question, and follows it as you type.\n\n"
-        "τ is the rate that the detector must keep up with: write a rate (500, 50k, 1kHz) or a "
-        "period (2ms). Empty, it is the recording's own rate. "
-        "The budget is the number of threads that the ECU can spare. In stream mode the p99 time of one "
-        "sample must also fit within 1/τ; batch mode asks for throughput alone. An ECU profile projects the "
-        "timings onto slower hardware, and projected figures carry a ~."
+        "τ is the rate that the detector must keep up with: write a rate (500, 50k, 1kHz) or a period "
+        "(2ms). Empty, it is the recording's own rate. The budget is the number of threads that the ECU "
+        "can spare. In stream mode the p99 time of one sample must also fit within 1/τ; batch mode asks "
+        "for throughput alone. An ECU profile projects the timings onto slower hardware, and projected "
+        "figures carry a ~."
     )
 
     @dataclass

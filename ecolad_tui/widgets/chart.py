@@ -10,7 +10,6 @@ from textual.widget import Widget
 from ecolad_tui.background import COMPUTE
 from ecolad_tui.theme import MUTED, plain
 from engine.display.figure import Figure, Rgb
-from engine.display.plot import draw
 
 
 class ChartView(Widget):
@@ -43,7 +42,7 @@ class ChartView(Widget):
             self._drawn = None
             self.refresh()
         else:
-            COMPUTE.submit(self, partial(draw, self.figure, *self.size, self._colours()), self._paint)
+            COMPUTE.submit(self, partial(_drawn, self.figure, *self.size, self._colours()), self._paint)
 
     def _paint(self, rows: list[Text]) -> None:
         self._drawn = Text("\n", no_wrap=True, overflow="crop").join(rows)
@@ -66,3 +65,10 @@ class ChartView(Widget):
             "faint": paper.blend(ink, 0.28).rgb,
             "band": paper.blend(colour("error"), 0.17).rgb,
         }
+
+
+def _drawn(figure: Figure, width: int, height: int, colours: dict[str, Rgb]) -> list[Text]:
+    # The first answer does not wait for plotext to load.
+    from engine.display.plot import draw
+
+    return draw(figure, width, height, colours)

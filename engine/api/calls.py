@@ -107,25 +107,14 @@ class Report(Call, frozen=True):
         return str(study.report(self.out, study.snapshot().answer(self.form)))
 
 
-class Estimate(Call, frozen=True):
-    """Gives what a request would do, in words."""
-
-    gives = str
-    request: Request
-
-    def make(self, study: "Study", progress: "OnProgress") -> str:
-        from engine.api import running
-
-        return repr(running.planned(study.file, self.request))
-
-
 class ListAlarms(Call, frozen=True):
     gives = AlarmLog
     runs: list[str]
     setting: AlarmSetting
+    rough_suspects: bool
 
     def make(self, study: "Study", progress: "OnProgress") -> AlarmLog:
-        return study.alarms_of(self.runs, self.setting)
+        return study.alarms_of(self.runs, self.setting, self.rough_suspects)
 
 
-AnyCall = Perform | RunMissing | Search | Inspect | Export | Check | Report | Estimate | ListAlarms
+AnyCall = Perform | RunMissing | Search | Inspect | Export | Check | Report | ListAlarms

@@ -1,6 +1,5 @@
 """Making runs: from keywords to a request, and from a request to what came of it."""
 
-import difflib
 import os
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
@@ -19,7 +18,6 @@ from engine.ladder.request import DEFAULT_TIMEOUT_S, Request
 from engine.runner import ingest
 from engine.runner.progress import Progress
 from engine.runner.session import Session, executor_for
-from engine.selection.question import Question
 from store import reader
 from store.errors import UserError
 from store.file import StoreFile
@@ -75,9 +73,8 @@ class RunPlan:
 def request_of(data: Sequence[PathLike], keywords: RunKeywords) -> Request:
     given = {name: value for name, value in cast(dict[str, Any], keywords).items() if value is not None}
     for name in given.keys() - RunKeywords.__annotations__.keys():
-        close = difflib.get_close_matches(name, RunKeywords.__annotations__, n=1)
         raise UserError(
-            f"{name!r} is not an option of a run.", f"Did you mean {close[0]!r}?" if close else ""
+            f"{name!r} is not an option of a run.", text.did_you_mean(name, RunKeywords.__annotations__)
         )
 
     def among(names: Collection[str]) -> Any:
@@ -102,13 +99,6 @@ def request_of(data: Sequence[PathLike], keywords: RunKeywords) -> Request:
         scheduler=given.get("scheduler"),
         targets=listed("targets", given.get("targets"), str),
     )
-
-
-def for_question(request: Request, question: Question) -> Request:
-    """With the costs that an answer about a microcontroller needs."""
-    if not question.core:
-        return request
-    return replace(request, targets=(question.core.name,), most_flash=question.most_flash)
 
 
 def planned(file: StoreFile, request: Request) -> RunPlan:
@@ -149,9 +139,9 @@ def read(data: object, name: str | None, options: ReadOptions) -> tuple[Dataset,
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise UserError("--name gives a dataset a name.", "Give it a word.")
     if isinstance(data, str | os.PathLike):
-        found = load.survey(source_of(data, options))
+        found = load.load_with_reports(source_of(data, options))
     else:
-        found = load.survey_frame(data, name or "frame", options)
+        found = load.load_frame_with_reports(data, name or "frame", options)
     return found[0], replace(summary_of(*found), dataset=name or found[0].name)
 
 

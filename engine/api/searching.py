@@ -16,6 +16,7 @@ from engine.runner.slots import LocalSlots, Slots
 from engine.search.goal import Goal
 from engine.search.options import SearchOptions
 from engine.search.searcher import Searcher
+from engine.selection.missing import request_for
 from store import writer
 from store.errors import UserError
 from store.file import StoreFile
@@ -33,7 +34,7 @@ def search(file: StoreFile, answer: Answer, options: SearchOptions, tell: runnin
     with closing(searcher.run(lambda: _slots(options.scheduler))) as updates:
         for progress in updates:
             tell(progress)
-    finalists = searcher.finalists()
+    finalists = searcher.ranking.finalists
     cells = tuple(
         Cell(question.dataset, entity.name, config, _tier(config, matrix.cores))
         for config in map(Config.of_trial, finalists)
@@ -52,9 +53,7 @@ def search(file: StoreFile, answer: Answer, options: SearchOptions, tell: runnin
         f"{goal.basis}; finalists {numbers}"
     )
     writer.put_search(file, record, AuditEvent(question.dataset, None, "search", detail))
-    running.perform(
-        file, running.for_question(Request(cells=cells, scheduler=options.scheduler), question), tell
-    )
+    running.perform(file, request_for(Request(cells=cells, scheduler=options.scheduler), question), tell)
 
 
 def _check(file: StoreFile, answer: Answer, options: SearchOptions) -> None:
@@ -69,7 +68,7 @@ def _check(file: StoreFile, answer: Answer, options: SearchOptions) -> None:
         raise UserError(
             f"These runs are from {answer.question.host}.", "Search there, or give --host of this kind."
         )
-    if answer.question.core:
+    if answer.question.target:
         toolchain.require()
 
 

@@ -1,8 +1,8 @@
 """One store, and all that can be done with it. The command line and the app are clients of this class."""
 
 import os
-import threading
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -11,12 +11,13 @@ from engine.data.changes import SourceChanged
 from engine.data.options import PathLike, ReadKeywords, read_options, source_of
 from engine.data.summary import DatasetSummary
 from engine.display.answer import Answer
-from engine.display.views import LadderView, SweepView
+from engine.display.views import LadderResult, SweepResult
 from engine.ladder.cells import Cell, Config
 from engine.ladder.request import Request
 from engine.measure.alarm_log import AlarmLog
 from engine.measure.budget import AlarmSetting
 from engine.results.commands import command_for_cell, command_for_missing
+from engine.results.latest import LatestResults
 from engine.results.results import Results
 from engine.results.runs import describe_run
 from engine.search.options import SearchOptions
@@ -50,8 +51,7 @@ class Study:
 
     def __init__(self, db: PathLike = DEFAULT_DB, patience_s: float = 5.0) -> None:
         self.file = StoreFile(Path(db), patience_s)
-        self._results: tuple[object, Results] | None = None
-        self._lock = threading.Lock()
+        self._latest = LatestResults(self.file)
 
     def __repr__(self) -> str:
         return f"Study({str(self.file.path)!r})"
@@ -95,13 +95,7 @@ class Study:
 
     def snapshot(self) -> Results:
         """The store as it is now, which answers any number of questions without reading it again."""
-        with self._lock:
-            stamp = self.file.stamp()
-            if self._results and self._results[0] == stamp:
-                self._results[1].look_at_sources()
-            else:
-                self._results = stamp, Results(self.file)
-            return self._results[1]
+        return self._latest.get()
 
     @naming_keywords
     def select(
@@ -138,7 +132,7 @@ class Study:
                 f"Copy the store there and run `{command_for_missing(answer.question, str(self.file.path))}`",
             )
         request = Request(cells=tuple(missing.cells(answer.matrix, lacking)))
-        return self.perform(running.for_question(request, answer.question), progress)
+        return self.perform(missing.request_for(request, answer.question), progress)
 
     @naming_keywords
     def search(
@@ -164,18 +158,18 @@ class Study:
         return self.snapshot().answer(form)
 
     @naming_keywords
-    def ladder(self, dataset: str | None = None, host: str | None = None) -> LadderView:
+    def ladder(self, dataset: str | None = None, host: str | None = None) -> LadderResult:
         """Quality and cost by detector and tier."""
         matrix = self.snapshot().matrix(dataset, host)
-        return LadderView(matrix, ladder(matrix))
+        return LadderResult(matrix, ladder(matrix))
 
     @naming_keywords
-    def sweep(self, tau: float | str | Sequence[float | str] = (), **question: object) -> SweepView:
+    def sweep(self, tau: float | str | Sequence[float | str] = (), **question: object) -> SweepResult:
         """Coverage and achievable AUC-PR at each `tau`; by default the usual one and powers of ten."""
         written = [str(each) for each in ([tau] if isinstance(tau, str | float | int) else tau)]
         answer = self.snapshot().answer(form_of({**question, "tau": next(iter(written), None)}))
         taus = sorted(set(map(parse_tau, written)))
-        return SweepView(answer.matrix, answer.question, sweep(answer.matrix, answer.question, taus))
+        return SweepResult(answer.matrix, answer.question, sweep(answer.matrix, answer.question, taus))
 
     def results(self) -> "duckdb.DuckDBPyRelation":
         """A copy of the view `results`, with `.df()` for pandas, `.pl()` for polars, and SQL's verbs."""
@@ -203,15 +197,19 @@ class Study:
     @naming_keywords
     def alarms(self, answer: Answer, config: Candidate | None = None) -> AlarmLog:
         """Every fault and false alarm of the recommendation, or of another of the answer's `configs`."""
-        return self.alarms_of(list(_chosen(answer, config).runs.values()), answer.question.alarm_setting)
+        chosen = _chosen(answer, config)
+        return self.alarms_of(
+            list(chosen.runs.values()), answer.question.alarm_setting, chosen.rough_suspects
+        )
 
-    def alarms_of(self, runs: Sequence[str], setting: AlarmSetting) -> AlarmLog:
+    def alarms_of(self, runs: Sequence[str], setting: AlarmSetting, rough_suspects: bool) -> AlarmLog:
         """The same for the runs of one configuration."""
         from engine.ship.alarms import alarm_log
 
         if not runs:
             raise UserError("This configuration has no good run, and so no alarms.")
-        return alarm_log(self.file.blobs, reader.find_runs(self.file, runs), setting)
+        log = alarm_log(self.file.blobs, reader.find_runs(self.file, runs), setting)
+        return replace(log, rough_suspects=rough_suspects)
 
     @naming_keywords
     def export(
@@ -234,8 +232,8 @@ class Study:
         )
         setting = AlarmSetting.of(budget, rate)
         named = listed("targets", targets, str)
-        if isinstance(what, Answer) and what.question.core:
-            named = named or (what.question.core.name,)
+        if isinstance(what, Answer) and what.question.target:
+            named = named or (what.question.target.name,)
         in_c = CRequest(prefix, named) if c or prefix is not None or named else None
         if not isinstance(what, str):
             candidate = _chosen(what, None) if isinstance(what, Answer) else what
@@ -257,8 +255,8 @@ class Study:
             asked = {"dataset": answer.question.dataset} if answer else form
             dataset, host = asked.get("dataset"), asked.get("host")
             if dataset or host:
-                matrix = self.snapshot().matrix(dataset, host)
-                dataset, host = matrix.dataset.name, host and matrix.host
+                dataset, whole_name = self.snapshot().resolve(dataset, host)
+                host = host and whole_name
             if draft.suffix == ".csv":
                 dump.write_csv(self.file, draft, dataset, host, spreadsheet_safe)
             else:

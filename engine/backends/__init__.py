@@ -6,10 +6,11 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from engine.backends._base import Backend, Trained
+from engine.detectors.plugins import load_entry
 from engine.detectors.spec import Detector
 from store.errors import UserError
 
-__all__ = ["Backend", "Trained", "accepting", "every", "find", "is_usual"]
+__all__ = ["Backend", "Trained", "accepting", "every", "find", "is_default"]
 
 ENTRY_POINT_GROUP = "ecolad.backends"
 
@@ -18,15 +19,9 @@ ENTRY_POINT_GROUP = "ecolad.backends"
 def every() -> dict[str, Backend]:
     modules = (module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
     found: list[Backend] = [importlib.import_module(f"{__name__}.{name}").BACKEND for name in modules]
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
-        try:
-            found.append(entry.load())
-        except Exception as error:  # Another package's code may raise anything.
-            raise UserError(
-                f"The runtime {entry.name!r} ({entry.value}) does not load: {error}.",
-                "Repair or uninstall its package.",
-            ) from error
-    return {backend.name: backend for backend in found}
+    own = {backend.name: backend for backend in found}
+    added = (entry for entry in entry_points(group=ENTRY_POINT_GROUP) if entry.name not in own)
+    return own | {entry.name: load_entry(entry, Backend, "runtime") for entry in added}  # type: ignore[type-abstract]
 
 
 def find(name: str) -> Backend:
@@ -42,6 +37,6 @@ def accepting(detector: Detector) -> list[Backend]:
 
 
 @cache
-def is_usual(name: str) -> bool:
+def is_default(name: str) -> bool:
     """Whether labels can leave this runtime unsaid."""
-    return name in every() and every()[name].usual
+    return name in every() and every()[name].is_default

@@ -7,11 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from engine.data.model import Part
 from engine.detectors.spec import Detector, Params
-from store.records import Shape
+from store.records import Blob, Shape
 
 if TYPE_CHECKING:
     from engine.runtime.scorer import WindowScores
@@ -32,10 +35,15 @@ class Trained:
     files: Mapping[str, Path]
     rows: Callable[[], Part]
 
+    @property
+    def state(self) -> NDArray[Any] | None:
+        """What a segment starts from."""
+        return np.load(self.files[Blob.STATE]) if Blob.STATE in self.files else None
+
 
 class Backend(ABC):
     name: str
-    usual = False
+    is_default = False
     """Whether it is the default of the detectors that have it, so that labels need not name it."""
     accelerated = False
     """Whether it can run on an accelerator."""

@@ -16,7 +16,7 @@ from engine import codegen
 from engine.backends._base import Trained
 from engine.data.model import Rows, Signal
 from engine.mcu import toolchain
-from store.records import Blob, Shape
+from store.records import Shape
 
 _MOST_KEPT = 500
 
@@ -25,24 +25,30 @@ class _Job(ctypes.Structure):
     """As in `library.c.jinja`."""
 
     _fields_ = (
-        *((name, ctypes.c_void_p) for name in ("s", "rows", "memory", "scores", "blame")),
+        *((name, ctypes.c_void_p) for name in ("s", "rows", "memory", "scores", "blame", "before")),
         ("count", ctypes.c_int64),
     )
 
 
 def library_of(graph: bytes, trained: Trained) -> Path:
     toolchain.require()
-    recipe = f"{codegen.VERSION} {toolchain.name()} {toolchain.processor()} {trained.shape.window}".encode()
+    made_by = codegen.VERSION, ctypes.sizeof(_Job), toolchain.name(), toolchain.processor()
+    recipe = f"{made_by} {trained.shape.window}".encode()
     path = toolchain.cache_folder() / f"{hashlib.sha256(recipe + graph).hexdigest()[:32]}.library"
     if not path.exists():
-        state = np.load(trained.files[Blob.STATE]) if Blob.STATE in trained.files else None
-        draft = path.with_suffix(f".{uuid4().hex}.library")
-        draft.write_bytes(build(graph, trained.shape.window, state))
-        draft.replace(path)
+        built, draft = (
+            build(graph, trained.shape.window, trained.state),
+            path.with_suffix(f".{uuid4().hex}.library"),
+        )
+        try:
+            draft.write_bytes(built)
+            draft.replace(path)
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            raise toolchain.unwritable(error) from error
         with suppress(OSError):  # Another process may be clearing up too.
-            for old in sorted(path.parent.glob("*.library"), key=lambda each: -each.stat().st_mtime)[
-                _MOST_KEPT:
-            ]:
+            newest_first = sorted(path.parent.glob("*.library"), key=lambda each: -each.stat().st_mtime)
+            for old in newest_first[_MOST_KEPT:]:
                 old.unlink()
     return path
 
@@ -82,7 +88,9 @@ class Library:
     def bind(self, window: Rows, state: NDArray[Any] | None) -> Callable[[], float] | None:
         if state is not None and state.dtype != np.float32:
             return None
-        return partial(self._score_one, ctypes.byref(self._job(window, state, np.empty(1, np.float32), None)))
+        before = np.full_like(window, np.nan) if self._window > 1 else None
+        job = self._job(window, state, np.empty(1, np.float32), None, before)
+        return partial(self._score_one, ctypes.byref(job))
 
     def _run(
         self, rows: Rows, state: NDArray[Any] | None, blame: Rows | None
@@ -97,10 +105,17 @@ class Library:
         self._score(ctypes.byref(self._job(rows, memory, scores, blame)))
         return scores, None if state is None or memory is None else memory.astype(state.dtype, copy=False)
 
-    def _job(self, rows: Rows, memory: NDArray[Any] | None, scores: Rows, blame: Rows | None) -> _Job:
+    def _job(
+        self,
+        rows: Rows,
+        memory: NDArray[Any] | None,
+        scores: Rows,
+        blame: Rows | None,
+        before: Rows | None = None,
+    ) -> _Job:
         if rows.shape[1:] != (self._signals,):
             raise ValueError(f"the model takes {self._signals} signals, not rows of shape {rows.shape}")
-        arrays = np.zeros(self._state_bytes // 4 + 1, np.float32), rows, memory, scores, blame
+        arrays = np.zeros(self._state_bytes // 4 + 1, np.float32), rows, memory, scores, blame, before
         job = _Job(*(None if each is None else each.ctypes.data for each in arrays), len(scores))
         job.arrays = arrays  # It holds their addresses, so they have to live as long as it does.
         return job

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 class Onnx(Backend):
     name: str = Runtime.ONNX.value
-    usual = True
+    is_default = True
 
     def build(self, trained: Trained) -> dict[str, bytes]:
         return {Blob.GRAPH: trained.files[Blob.GRAPH].read_bytes()}

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 class Pyod(Backend):
     name = Runtime.PYOD.value
-    usual = True
+    is_default = True
     # The library's objects cannot be saved without pickle.
     saved = False
 

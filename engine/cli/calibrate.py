@@ -64,6 +64,5 @@ def _of_checks(args: argparse.Namespace, name: str | None) -> str:
     return as_toml(
         ecu,
         f"Measured on {results[0].board} with {results[0].provider}. slowdown is the worst of all, for "
-        "detectors "
-        "without a result. Add what the ECU allows: memory, cpu_share, streams, retrain_period.",
+        "detectors without a result. Add what the ECU allows: memory, cpu_share, streams, retrain_period.",
     )

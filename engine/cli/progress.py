@@ -4,8 +4,8 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from engine import text
 from engine.cli.output import note
 from engine.runner.progress import Progress
 
@@ -16,13 +16,11 @@ def progress_on_stderr() -> Iterator[Callable[[Progress], None]]:
     clear = "\r\x1b[K" if sys.stderr.isatty() else ""
 
     def show(progress: Progress) -> None:
-        done = str(progress.done).rjust(len(str(progress.total)))
-        count = f"[{done}/{progress.total}, {text.roughly(progress.left_s)} left] " * bool(progress.done)
         sys.stderr.write(clear)
         if progress.message:
-            note(count + progress.message)
+            note(str(progress))
         if clear and progress.activity:
-            sys.stderr.write(text.printable(count + progress.activity)[: shutil.get_terminal_size()[0] - 1])
+            sys.stderr.write(str(replace(progress, message=""))[: shutil.get_terminal_size()[0] - 1])
         sys.stderr.flush()
 
     try:

@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
                 "Of the reading flags, only --unit applies to standard input.", "Give the file as DATA."
             )
         lines = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace")
-        live = LiveScoring(model, lines, dict(unit.rpartition("=")[::2] for unit in options.unit))
+        live = LiveScoring(model, lines, options)
         if not (args.events or args.json):
             _print_live(model, live)
             return 0

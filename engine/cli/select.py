@@ -66,7 +66,7 @@ def _next_step(answer: Answer, db: str) -> str:
         ("--alarm-rate", question.alarm_rate),
     ):
         command += [] if value is None else [flag, f"{value:.15g}"]
-    command += ["--c", "--targets", question.core.name] if question.core else []
+    command += ["--c", "--targets", question.target.name] if question.target else []
     several = others and len({each.train_blob for each in answer.matrix.entities}) > 1
     more = f" (for {entity}; --json lists the other {len(others)})" if several else ""
     purpose = "To ship it" if answer.readiness is Readiness.READY else "To try it on more recordings"

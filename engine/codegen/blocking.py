@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, product
 
-from engine.codegen.ir import REDUCTIONS, Access, Expr, walk
+from engine.codegen.ir import Access, Expr, walk
 from engine.codegen.nests import Axis, Nest
 
 _FLOAT_SUMS, _INTEGER_SUMS = 16, 6
@@ -25,7 +25,7 @@ Blocks = dict[Axis, int]
 
 def blocked(nest: Nest, given: Blocks | None = None) -> Iterator[Nest]:
     """The nest, or its parts where a block does not divide an axis, with the axes in their final order."""
-    reduction = next((node for node in walk(nest.root) if node.op in REDUCTIONS), None)
+    reduction = nest.reduction
     term = reduction.args[0] if reduction else nest.root
     blocks = given if given is not None else _blocks(nest, term) if reduction else {}
     for axis, size in blocks.items():

@@ -42,14 +42,14 @@ class Quantised(NamedTuple):
 class Tensor:
     """Its elements lie at these `offsets` of the buffer.
 
-    Indices with `meant` count rows in another order: index i stands for row `meant[i]`.
+    Indices with `row_order` count rows in another order: index i stands for row `row_order[i]`.
     """
 
     buffer: Buffer
     offsets: Offsets
     advance: int = 0
     quantised: Quantised | None = None
-    meant: Offsets | None = None
+    row_order: Offsets | None = None
 
     @classmethod
     def of(cls, values: ArrayLike) -> "Tensor":
@@ -99,7 +99,7 @@ class Tensor:
         return Access(op, args, self.integer, buffer=self.buffer, offsets=offsets, advance=self.advance)
 
     def load(self, rank: int) -> Expr:
-        if self.meant is not None:
+        if self.row_order is not None:
             raise Skip("the indices of the nearest rows can only be used to look constants up")
         if self.is_constant and (values := self.values).size and (values == values.flat[0]).all():
             return number(values.flat[0], self.integer)

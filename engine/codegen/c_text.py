@@ -11,9 +11,9 @@ import numpy as np
 
 from engine.codegen.ir import FLOAT, Array
 
-_SPECIAL = {"inf": "ENDLESS", "-inf": "-ENDLESS", "nan": "NO_NUMBER"}
+_SPECIAL = {"inf": "FLOAT_INF", "-inf": "-FLOAT_INF", "nan": "FLOAT_NAN"}
 _COMMENT_BREAKERS = re.compile(r"\*(?=/)|/(?=\*)|\?(?=\?)|\\")
-_CALL = re.compile(r"\b([A-Za-z_]\w*)\(|\b(ENDLESS|NO_NUMBER)\b")
+_CALL = re.compile(r"\b([A-Za-z_]\w*)\(|\b(FLOAT_INF|FLOAT_NAN)\b")
 _DEFINED = re.compile(r"^(?:static inline \w+|#define) (\w+)", re.MULTILINE)
 
 

@@ -8,7 +8,7 @@ from itertools import product
 from engine.codegen.blocking import WIDE, blocked, streamed_weights
 from engine.codegen.bounds import COMPARISONS
 from engine.codegen.c_text import c_number, c_type
-from engine.codegen.ir import FLOAT, INT, REDUCTIONS, Access, Buffer, Expr, Stage, walk
+from engine.codegen.ir import FLOAT, INT, Access, Buffer, Expr, Stage, walk
 from engine.codegen.nests import Axis, Nest, nest_of
 
 Pointer = tuple[Buffer, int]
@@ -70,7 +70,7 @@ class _Writer:
         nest = self.nest
         outer = [axis for axis in nest.axes if not (axis.reduced or axis.unrolled)]
         block = [axis for axis in nest.axes if axis.unrolled and not axis.reduced]
-        if reduction := next((node for node in walk(nest.root) if node.op in REDUCTIONS), None):
+        if reduction := nest.reduction:
             lines = list(self._reduction(reduction, block))
         else:
             lines = self._statements([("", self._value(nest.root, point, {})) for point in _points(block)])
@@ -143,7 +143,7 @@ class _Writer:
             return args[0].args[0]
         op = node.op
         if op == "clipped" and node.args[1].number == -node.args[2].number < 0:
-            op, args = "limited", (args[0], args[2])
+            op, args = "clamp_abs", (args[0], args[2])
         if op == "*" and node.integer and (tests := [each for each in args if _is_test(each)]):
             op, args = "?", (tests[0], args[args[0] is tests[0]], self._once("0", (), True))
         return self._once(

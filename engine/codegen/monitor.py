@@ -11,8 +11,10 @@ from engine.codegen.c_text import c_names, c_type, functions_for, render
 from engine.codegen.ir import narrowest
 from engine.codegen.program import Program
 from engine.data.model import Signal
+from engine.detectors.model import Skip
 from engine.runtime.debounce import Debounce
 from engine.runtime.scorer import PATIENCE_ROWS
+from engine.text import size
 from store.errors import UserError
 from store.records import Shape
 
@@ -20,6 +22,7 @@ DEFAULT_PREFIX = "monitor"
 _PREFIX = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,23}")
 _TAKEN = ("selftest", "math", "stdbool", "stdint", "stdio", "features")
 """A header of such a name would hide one that the code includes."""
+_MOST_WEIGHT_BYTES = 32_000_000
 _ROUNDING = 4e-6
 """A threshold may be a score that recurs. Summed in another order, that score must not come out above it."""
 
@@ -52,8 +55,14 @@ def check_prefix(prefix: str) -> None:
 
 def monitor_files(program: Program, settings: Settings) -> dict[str, str]:
     """The header and the source, by their names."""
+    if program.weight_bytes > _MOST_WEIGHT_BYTES:
+        raise Skip(
+            f"its weights take {size(program.weight_bytes)}, and C is made for up to "
+            f"{size(_MOST_WEIGHT_BYTES)}"
+        )
     patience = np.broadcast_to(settings.patience, program.signals).clip(max=2**31 - 2)
     threshold = math.inf if settings.threshold is None else settings.threshold
+    spans = {"covering": settings.shape.delay + 1, "recent": settings.shape.smooth}
     values = vars(settings) | {
         "program": program,
         "PREFIX": settings.prefix.upper(),
@@ -61,11 +70,12 @@ def monitor_files(program: Program, settings: Settings) -> dict[str, str]:
         "patience": patience,
         "age_type": c_type(narrowest(patience + 1)),
         "threshold": threshold + _ROUNDING * abs(threshold),
+        "means": [(name, span) for name, span in spans.items() if span > 1],
         "rough": program.rough_suspects,
         "c_type": c_type,
     }
     code, tables = render("monitor.c", **values), render("tables.c", **values)
-    infinite = "ENDLESS" * ("ENDLESS" in tables or "NO_NUMBER" in tables)
+    infinite = "FLOAT_INF" * ("FLOAT_INF" in tables or "FLOAT_NAN" in tables)
     head = render("head.c", **values, functions=functions_for(f"{code} {infinite}"))
     return {
         f"{settings.prefix}.h": render("monitor.h", **values) + "\n",

@@ -4,7 +4,20 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from engine.codegen.ir import Access, Array, Buffer, Expr, Offsets, Stage, compact, in_order, moved, rewrite
+from engine.codegen.ir import (
+    REDUCTIONS,
+    Access,
+    Array,
+    Buffer,
+    Expr,
+    Offsets,
+    Stage,
+    compact,
+    in_order,
+    moved,
+    rewrite,
+    walk,
+)
 
 _SMALL_CONSTANT = 64
 
@@ -33,6 +46,10 @@ class Nest:
     starts: dict[Access, int]
     buffers: dict[Access, Buffer] = field(default_factory=dict)
 
+    @property
+    def reduction(self) -> Expr | None:
+        return next((node for node in walk(self.root) if node.op in REDUCTIONS), None)
+
     def part(self, axis: Axis, first: int, stop: int) -> tuple["Nest", Axis]:
         own = replace(axis, size=stop - first)
         starts = {
@@ -58,7 +75,7 @@ class Nest:
 
 def nest_of(stage: Stage) -> Nest:
     root, shape, outer = rewrite(stage.root, _without_repeats), list(stage.shape), len(stage.outer)
-    while found := _tangle(Stage("", (), root), shape):
+    while found := _axis_to_split(Stage("", (), root), shape):
         axis, inner = found
 
         def divided(offsets: Offsets, axis: int = axis, inner: int = inner) -> Offsets:
@@ -104,7 +121,7 @@ def _stride(offsets: Offsets, axis: int) -> int | None:
     return int(steps.flat[0]) if (steps == steps.flat[0]).all() else None
 
 
-def _tangle(stage: Stage, shape: list[int]) -> tuple[int, int] | None:
+def _axis_to_split(stage: Stage, shape: list[int]) -> tuple[int, int] | None:
     """An axis on which an access has no stride, and the longest stretches of it on which it has."""
     for access in stage.accesses():
         offsets = access.offsets

@@ -18,7 +18,7 @@ from engine.codegen.kernels import Kernel, Pointer
 from engine.codegen.lowering import Lowering, tensor_of
 from engine.codegen.operators import RULES
 from engine.codegen.operators.arithmetic import as_float
-from engine.codegen.suspicion import Suspicion
+from engine.codegen.suspicion import FallbackBlame
 from engine.data.model import Part
 
 _ROUNDING = ("QuantizeLinear", "Nearest")
@@ -26,7 +26,7 @@ _NODES_AN_OPERATION = 3
 
 
 class Program:
-    """`taking` and `scoring` are the statements for each new row and for each window.
+    """`row_calls` and `window_calls` are the statements for each new row and for each window.
 
     They work on a state `s` with the `members`, each a type and a length. `work` is roughly the operations
     of a sample. A program that `rounds` may decide a near tie the other way than ONNX Runtime does.
@@ -52,12 +52,16 @@ class Program:
         parts = [fused(steps) for steps in self._steps(model, window, train)]
         self.work = sum(_work(step) for steps in parts for step in steps)
         self._offsets, lengths = memory.place([*parts[0], *parts[1]])
-        self.taking, self.scoring = (list(self._calls(steps)) for steps in parts)
+        self.row_calls, self.window_calls = (list(self._calls(steps)) for steps in parts)
         self.members |= {_arena(dtype): (dtype, length) for dtype, length in lengths.items()}
 
     @property
     def tables(self) -> dict[str, Array]:
         return dict(self._tables.values())
+
+    @property
+    def gives_blame(self) -> bool:
+        return "blame" in self.members
 
     @property
     def weight_bytes(self) -> int:
@@ -88,8 +92,10 @@ class Program:
             builder.label = "Remember"
             builder.carry([inputs["state"]], [outputs["next_state"].reshape(*self.state.shape)])
         if train and self.rough_suspects:
-            builder.label = "Suspicion"
-            _name(builder, Suspicion.of(train()).blame(builder, Tensor(row, in_order((row.size,)))), "blame")
+            builder.label = "FallbackBlame"
+            _name(
+                builder, FallbackBlame.of(train()).blame(builder, Tensor(row, in_order((row.size,)))), "blame"
+            )
         steps = needed(builder.steps)
         return per_row.split(steps, rows, row) if window > 1 else ([], steps)
 

@@ -16,13 +16,12 @@ from engine.codegen.operators.layers import products
 from engine.data.model import Part
 from engine.detectors.scaler import Standardiser
 
-PREVIOUS = "previous"
 _PARTNERS, _MOST_VALUES = 4, 1_000_000
 _HIGH, _RIDGE, _FINEST, _LARGEST = 0.999, 1e-3, 0.02, 1e6
 
 
 @dataclass(frozen=True, eq=False)
-class Suspicion:
+class FallbackBlame:
     """In z-scores. A signal's residual is its `weights` on its `members`, and `steps` are its high steps."""
 
     standardiser: Standardiser
@@ -31,7 +30,7 @@ class Suspicion:
     steps: Array
 
     @classmethod
-    def of(cls, train: Part) -> "Suspicion":
+    def of(cls, train: Part) -> "FallbackBlame":
         standardiser, sample = Standardiser.of(train.rows), train.sampled(_MOST_VALUES)
         z = standardiser(sample.rows).astype(np.float64)
         gram, own = z.T @ z / len(z), np.arange(z.shape[1])[:, None]
@@ -48,14 +47,14 @@ class Suspicion:
         """The state's member `previous` has to start as NaN, from which there is no step."""
 
         def standardised(x: Expr, mean: Expr, scale: Expr, limit: Expr) -> Expr:
-            return apply("limited", (x - mean) / scale, limit)
+            return apply("clamp_abs", (x - mean) / scale, limit)
 
         def term(residual: Expr, z: Expr, last: Expr, gain: Expr) -> Expr:
             return magnitude(residual) + larger(magnitude(z - last) * gain, 0)
 
         mean, scale, limit = self.standardiser
         z = builder.map(standardised, row, *map(Tensor.of, (mean, scale, np.minimum(limit, _LARGEST))))
-        previous = Tensor.empty(row.shape, name=PREVIOUS, carried=True)
+        previous = Tensor.empty(row.shape, name="previous", carried=True)
         residuals = products(builder, z[self.members], Tensor.of(self.weights))
         blame = builder.map(term, residuals, z, previous, Tensor.of(1 / self.steps))
         builder.carry([previous], [z])

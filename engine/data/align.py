@@ -162,8 +162,8 @@ def _grid(
     if len(spans) > 1:
         silence = spans[-1][1] - spans[0][0] - sum(end - start for start, end in spans)
         samples.notes.append(
-            f"Gaps of over {duration(gap)}, {duration(silence)} in all, "
-            f"part the recording into {len(spans):,} segments."
+            f"Gaps of over {duration(gap)}, {duration(silence)} in all, part the recording into "
+            f"{len(spans):,} segments."
         )
     if (
         len(clocks) == 1
@@ -252,14 +252,20 @@ def align(
     if lead := lead * hold:
         samples.notes.append(f"Left out the first {count(lead, 'row')}, until '{last}' has a value.")
     rows = np.empty((size - lead, len(channels)), dtype=np.float32)
-    latest, held, longest = _latest(channels[0].times, due, lead), {}, []
+    held, longest, was_whole = {}, [], False
     for index, channel in enumerate(channels):
-        if index and channel.times is not channels[index - 1].times:
+        if new_clock := not index or channel.times is not channels[index - 1].times:
             latest = _latest(channel.times, due, lead)
-        fresh, values = _fresh(channel, latest), _filled(channel)[latest]
-        rows[:, index] = values if hold else np.where(fresh, values, np.nan)
-        longest.append(int(np.diff(np.flatnonzero(np.r_[True, fresh, True])).max()) - 1)
-        if stale := len(fresh) - np.count_nonzero(fresh):
+        filled = _filled(channel)
+        # Signals of one clock that lack no value are fresh in the same rows.
+        if new_clock or not was_whole or filled is not channel.values:
+            fresh = _fresh(channel, latest)
+            longest_hold = int(np.diff(np.flatnonzero(np.r_[True, fresh, True])).max()) - 1
+            stale = len(fresh) - np.count_nonzero(fresh)
+        was_whole = filled is channel.values
+        rows[:, index] = filled[latest] if hold else np.where(fresh, filled[latest], np.nan)
+        longest.append(longest_hold)
+        if stale:
             held[channel.signal.name] = stale
     if held:
         most = ", ".join(

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from engine.data.files import storable, suffix_of
-from engine.data.tables.workbook import WORKBOOKS
+from engine.data.files import ENDINGS, short_names, storable, suffix_of
 from store.errors import UserError
 
 _MOST_LISTED = 50
@@ -14,18 +13,19 @@ _MOST_LISTED = 50
 class BadFiles:
     def __init__(self, paths: Collection[Path], skip: bool) -> None:
         self._total, self._skip = len(paths), skip
+        self._names = short_names(paths)
         # Beside recordings of other kinds, a workbook is as likely to be their paperwork.
-        workbooks = {path for path in paths if suffix_of(path) in WORKBOOKS}
-        self._paperwork = workbooks if len(workbooks) < len(paths) else set()
+        workbooks = {path for path in paths if suffix_of(path) in ENDINGS["workbook"]}
+        self._optional_workbooks = workbooks if len(workbooks) < len(paths) else set()
         self.errors: dict[Path, UserError] = {}
-        self.needless: dict[Path, str] = {}
+        self.skipped: dict[Path, str] = {}
         """Files that are sound but would add no evidence, with the reason."""
 
     def __contains__(self, path: Path) -> bool:
-        return path in self.errors or path in self.needless
+        return path in self.errors or path in self.skipped
 
     @contextmanager
-    def watching(self, path: Path) -> Iterator[None]:
+    def collecting(self, path: Path) -> Iterator[None]:
         try:
             yield
         except UserError as error:
@@ -39,12 +39,14 @@ class BadFiles:
 
     @property
     def is_fatal(self) -> bool:
-        return not self._skip and not self.errors.keys() <= self._paperwork
+        return not self._skip and not self.errors.keys() <= self._optional_workbooks
 
     @property
     def notes(self) -> list[str]:
-        reasons = {path: error.problem for path, error in self.errors.items()} | self.needless
-        return [storable(f"Left out the file {path.name}: {reason}") for path, reason in reasons.items()]
+        reasons = {path: error.problem for path, error in self.errors.items()} | self.skipped
+        return [
+            storable(f"Left out the file {self._names[path]}: {reason}") for path, reason in reasons.items()
+        ]
 
     def refusal(self, any_left: bool) -> UserError:
         """A flaw that several files share, such as their DBC's, is told once."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from engine.data.load import source_files
+from engine.data.layout import source_files
 from engine.data.stored import has_changed, source_of
 from store.errors import UserError
 from store.records import DatasetRecord

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engine.data.clock_repair import UNIX_YEARS
 from engine.data.labels import describes_labels
 from engine.data.model import Signal
-from engine.data.names import SECONDS_PER, is_named, matches, unwanted, words
+from engine.data.names import SECONDS_PER, exactly, is_named, matches, unwanted, words
 from engine.data.samples import Channel, Samples
 from engine.data.source import ReadOptions
 from store.errors import UserError
@@ -61,7 +62,7 @@ def _rolls_over(values: np.ndarray, steps: np.ndarray) -> bool:
 
 def _is_unix_time(values: np.ndarray) -> bool:
     """In float32 such a clock moves only every two minutes, so it may never be seen to rise."""
-    return any(6e8 < float(values[-1]) / scale < 4e9 for scale in (1, 1e3, 1e6, 1e9))
+    return any(UNIX_YEARS[0] < float(values[-1]) / scale < UNIX_YEARS[1] for scale in (1, 1e3, 1e6, 1e9))
 
 
 def _nuisance(channel: Channel) -> str:
@@ -121,7 +122,7 @@ def _all_signals(samples: Samples) -> list[Signal]:
 
 
 def suggestion(name: str, files: Sequence[Samples]) -> str:
-    names = list(dict.fromkeys(channel.signal.name for samples in files for channel in samples.channels))
+    names = list(dict.fromkeys(signal.name for samples in files for signal in _all_signals(samples)))
     close = difflib.get_close_matches(name, names, cutoff=0.5)
     return f"Did you mean {', '.join(close)}?" if close else "`engine inspect` lists the signals."
 
@@ -129,8 +130,9 @@ def suggestion(name: str, files: Sequence[Samples]) -> str:
 def check_patterns(files: Sequence[Samples], options: ReadOptions) -> None:
     """A pattern that matches nothing in any file is a typing error."""
     signals = {signal for samples in files for signal in _all_signals(samples)}
+    plain = {spelling for signal in signals for spelling in (signal.name, exactly(signal.name))}
     for flag, patterns in (("--signals", options.signals), ("--exclude", options.exclude)):
-        for pattern in patterns:
+        for pattern in (each for each in patterns if each not in plain):
             if not any(matches(signal, pattern) for signal in signals):
                 raise UserError(
                     f"{flag} '{pattern}' matches no signal of {files[0].path}.", suggestion(pattern, files)
@@ -141,7 +143,7 @@ def choose(samples: Samples, options: ReadOptions, defaults: bool) -> None:
     """Moves unwanted channels to `dropped`. Naming a signal in full keeps it, whatever it looks like."""
 
     def by_default(channel: Channel) -> bool:
-        return defaults and not any(is_named(channel.signal, name) for name in options.signals)
+        return defaults and not is_named(channel.signal, *options.signals)
 
     def drop(reasons: dict[Channel, str]) -> None:
         samples.dropped |= {channel.signal.name: reason for channel, reason in reasons.items() if reason}

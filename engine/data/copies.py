@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.align import Recording
+from engine.data.files import short_names
 from engine.data.model import Part
 from engine.data.samples import Samples
 from engine.text import count, percent
@@ -33,12 +34,12 @@ def stubs(files: Mapping[Path, Samples]) -> dict[Path, str]:
 
 def duplicates(recordings: Sequence[Recording]) -> dict[Path, str]:
     """The recordings with the rows and labels of an earlier one, with the reason to count them once."""
-    seen, found = dict[bytes, Path](), {}
+    seen, found, names = dict[bytes, Path](), {}, short_names(each.path for each in recordings)
     for recording in recordings if len(recordings) > 1 else ():
         digest = hashlib.blake2b(recording.part.rows.tobytes())
         digest.update(b"" if recording.labels is None else recording.labels.tobytes())
         if (first := seen.setdefault(digest.digest(), recording.path)) != recording.path:
-            found[recording.path] = f"it has the same values as {first.name}, and they count once."
+            found[recording.path] = f"it has the same values as {names[first]}, and they count once."
     return found
 
 
@@ -60,9 +61,8 @@ class Fingerprints:
             owners = self._owners[places[self._runs[places] == runs]]
             if len(owners) > _MOST_COPIED * total:
                 raise UserError(
-                    f"{percent(len(owners) / total)} of the rows to judge on in {recording.path} are "
-                    "a copy of "
-                    f"training rows in {self._paths[np.bincount(owners).argmax()]}.",
+                    f"{percent(len(owners) / total)} of the rows to judge on in {recording.path} are a copy "
+                    f"of training rows in {self._paths[np.bincount(owners).argmax()]}.",
                     "A model would look flawless on them. Remove the copy, or test on another recording.",
                 )
 

@@ -12,19 +12,20 @@ import numpy as np
 from engine.data import split
 from engine.data.align import Recording
 from engine.data.copies import Fingerprints
-from engine.data.findings import label_leaks, outside_share
+from engine.data.data_warnings import label_leaks, outside_share
+from engine.data.files import short_names
 from engine.data.glitches import NO_MEASUREMENT, without_glitches
-from engine.data.inject import Faults, inject
+from engine.data.inject import FaultPlan, inject
 from engine.data.model import Entity, Event, Part
 from engine.data.notes import shared
-from engine.data.recordings import Recorded
+from engine.data.recordings import EntityRecordings
 from engine.data.source import ReadOptions
 from engine.text import count, duration, percent
 from store.errors import UserError
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class ReadReport:
     """An entity's two parts as recorded, before injection and pooling, and what was found in them."""
 
     train: Part
@@ -53,6 +54,14 @@ class Training:
         return joined([recording.part for recording in self.recordings])
 
     @cached_property
+    def without_glitches(self) -> tuple[Part, int]:
+        return without_glitches(self.part)
+
+    @cached_property
+    def longest_holds(self) -> tuple[int, ...]:
+        return _longest([each.longest_holds for each in (*self.recordings, *self.validation)])
+
+    @cached_property
     def validation_part(self) -> Part | None:
         return joined([recording.part for recording in self.validation]) if self.validation else None
 
@@ -61,7 +70,9 @@ class Training:
         events, first = list[Event](), 0
         for recording in self.validation:
             own = (
-                () if recording.labels is None else split.events_of(recording.labels, recording.fault_breaks)
+                ()
+                if recording.labels is None
+                else split.events_from_labels(recording.labels, recording.fault_breaks)
             )
             events += [Event(first + event.start, first + event.stop) for event in own]
             first += len(recording.part.rows)
@@ -73,13 +84,19 @@ class Training:
 
     @cached_property
     def notes(self) -> list[str]:
+        names = short_names(each.path for each in (*self.recordings, *self.validation))
+
         def listed(recordings: Sequence[Recording]) -> str:
             rows, rate = sum(len(each.part.rows) for each in recordings), recordings[0].rate_hz
             size = f" ({duration(rows / rate)})" if rate and len(recordings) > 1 else ""
-            return ", ".join(each.path.name for each in recordings) + size
+            return ", ".join(names[each.path] for each in recordings) + size
 
         notes = [f"Training rows come from {listed(self.recordings)}."]
         return notes + ([f"Thresholds are set on {listed(self.validation)}."] if self.validation else [])
+
+
+def _longest(holds: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+    return tuple(np.max(holds, axis=0).tolist())
 
 
 def joined(parts: Sequence[Part]) -> Part:
@@ -92,7 +109,7 @@ def labelled_rows(recording: Recording) -> int:
     return 0 if recording.labels is None else int(recording.labels.sum())
 
 
-def _split(recorded: Recorded, options: ReadOptions) -> tuple[Part, split.Ranges, str]:
+def _split(recorded: EntityRecordings, options: ReadOptions) -> tuple[Part, split.Ranges, str]:
     """Of one recording: its training rows, and where its test rows lie."""
     whole, share = recorded.test.part, options.split or split.DEFAULT_SHARE
     rows, fixed = len(whole.rows), recorded.files.train_rows
@@ -113,8 +130,8 @@ def _split(recorded: Recorded, options: ReadOptions) -> tuple[Part, split.Ranges
 
 
 def _notes(recording: Recording, others: Sequence[Recording], dropped: dict[str, str]) -> list[str]:
-    notes = []
-    for note in shared({other.path.name: other.notes for other in others}):
+    notes, names = [], short_names(other.path for other in others)
+    for note in shared({names[other.path]: other.notes for other in others}):
         amount, first = len(note.entities), note.entities[0]
         who = f"{amount:,} training files, such as {first}" if amount > 1 else f"Training file {first}"
         notes.append(f"{who}: {note.text}")
@@ -126,8 +143,8 @@ def _notes(recording: Recording, others: Sequence[Recording], dropped: dict[str,
 
 
 def entity_of(
-    recorded: Recorded, training: Training | None, options: ReadOptions, first: bool
-) -> tuple[Entity, Survey]:
+    recorded: EntityRecordings, training: Training | None, options: ReadOptions, first: bool
+) -> tuple[Entity, ReadReport]:
     """Without `training`, the recording is split. Notes on shared files go with the `first` entity."""
     recording = recorded.test
     others = (*training.recordings, *training.validation) if training else ()
@@ -142,7 +159,7 @@ def entity_of(
     files = (*others, recording)
     dropped = {name: reason for file in files for name, reason in file.dropped.items()}
     notes = [*_notes(recording, others if first else (), dropped), *how]
-    train, glitches = without_glitches(train)
+    train, glitches = training.without_glitches if training else without_glitches(train)
     if glitches:
         wild = f"{count(glitches, 'training value')} beyond ±{NO_MEASUREMENT:g}"
         notes.append(f"The last good value stands in for {wild}, which no sensor measures.")
@@ -151,15 +168,16 @@ def entity_of(
     if options.inject and (marked := sum(map(labelled_rows, files))):
         raise UserError(
             f"--inject needs healthy data, but {recording.path} or its training data has "
-            f"{count(marked, 'row')} "
-            "labelled as faulty.",
+            f"{count(marked, 'row')} labelled as faulty.",
             "Leave --inject out to use those labels.",
         )
     events: tuple[Event, ...] | None = None
     telling: tuple[str, ...] = ()
     if recording.labels is not None and not options.inject:
         start = len(recording.labels) - len(test.rows)
-        events = split.events_of(recording.labels[start:], [row - start for row in recording.fault_breaks])
+        events = split.events_from_labels(
+            recording.labels[start:], [row - start for row in recording.fault_breaks]
+        )
         labelled -= int(recording.labels[start:].sum())
         telling = label_leaks(recording.signals, recording.part.rows, recording.labels)
     warnings = []
@@ -185,17 +203,17 @@ def entity_of(
         validation=training.validation_part if training else None,
         validation_events=training.validation_events if training else (),
         whole_recording=training is not None,
-        longest_holds=tuple(np.max([file.longest_holds for file in files], axis=0).tolist()),
+        longest_holds=_longest([recording.longest_holds, (training or recording).longest_holds]),
         gap_s=max((file.gap_s for file in files if file.gap_s), default=None),
         times=None
         if times is None
         else np.concatenate([times[slice(*each)] for each in ranges]) - recording.start,
     )
     segments = sum(len(file.part.starts) for file in files)
-    return entity, Survey(train, test, segments, labelled, dropped, telling)
+    return entity, ReadReport(train, test, segments, labelled, dropped, telling)
 
 
-def with_faults(entity: Entity, seed: int, faults: Faults) -> Entity:
+def with_faults(entity: Entity, seed: int, faults: FaultPlan) -> Entity:
     # The rows go into the seed, so that the vehicles of a fleet get different faults.
     test, events = inject(entity.test, seed << 32 | zlib.crc32(entity.test.rows[:100].tobytes()), faults)
     draws = count(len(test.rows) // len(entity.test.rows), "copy", "copies")

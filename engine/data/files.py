@@ -5,11 +5,23 @@ import io
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, BinaryIO, TextIO, cast
 
+ENDINGS = {
+    "text": (".csv", ".tsv", ".tab", ".txt", ".dat", ".msl", ".ascii", ".log", ".candump", ".asc", ".trc"),
+    "mdf": (".mf4", ".mdf"),
+    "blf": (".blf",),
+    "parquet": (".parquet", ".pq"),
+    "numpy": (".npy", ".npz"),
+    "workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+}
+SUFFIXES = frozenset(suffix for own in ENDINGS.values() for suffix in own)
+"""What marks a file in a folder as a recording, since listing a folder opens no file."""
 _HEAD_BYTES = 1 << 16
 # Left to choose among all code pages, the library takes a lone degree sign for Chinese or Thai.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -30,6 +42,13 @@ def storable(name: str) -> str:
 
 def name_of(path: Path) -> str:
     return storable((path.name or "root") if path.is_dir() else _without_gz(path).stem)
+
+
+def short_names(paths: Iterable[Path]) -> dict[Path, str]:
+    """Each file's name, after its folder's where another has the same."""
+    own = dict.fromkeys(paths)
+    uses = Counter(path.name for path in own)
+    return {path: path.name if uses[path.name] == 1 else f"{path.parent.name}/{path.name}" for path in own}
 
 
 def natural_order(path: Path) -> tuple[list[str | int], str]:
@@ -54,10 +73,14 @@ def head_of(path: Path) -> bytes:
 
 
 def open_text(path: Path) -> TextIO:
+    return io.TextIOWrapper(open_binary(path), _encoding(head_of(path)), errors="replace")
+
+
+@lru_cache(maxsize=8)
+def _encoding(head: bytes) -> str:
     import chardet
 
-    encoding = chardet.detect(head_of(path), include_encodings=_ENCODINGS)["encoding"]
-    return io.TextIOWrapper(open_binary(path), encoding or "utf-8", errors="replace")
+    return chardet.detect(head, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 @contextmanager

@@ -1,6 +1,4 @@
-"""Gives whole recordings to training, validation and test, so that a model is judged on drives it never
-saw.
-"""
+"""Gives whole recordings to training, validation and test, so that a model is judged on unseen drives."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,9 +7,9 @@ import numpy as np
 
 from engine.data.align import Recording
 from engine.data.entities import Training, joined, labelled_rows, with_faults
-from engine.data.inject import Faults
+from engine.data.inject import FaultPlan
 from engine.data.model import Entity
-from engine.data.recordings import Recorded
+from engine.data.recordings import EntityRecordings
 from engine.data.source import Fit, ReadOptions
 from engine.text import count
 from store.errors import UserError
@@ -21,15 +19,14 @@ TRAIN, VALIDATION, TEST = "train", "validation", "test"
 
 
 def divide(
-    recorded: Sequence[Recorded], seed: int
-) -> tuple[Training, list[Recorded], dict[str, tuple[str, ...]]]:
+    recorded: Sequence[EntityRecordings], seed: int
+) -> tuple[Training, list[EntityRecordings], dict[str, tuple[str, ...]]]:
     """Half train, and a quarter each validate and test. Gives the tests, and every name by its role."""
     total, recordings = len(recorded), [each.test for each in recorded]
     if total < FEWEST_RECORDINGS:
         raise UserError(
             f"--fit fleet needs at least {FEWEST_RECORDINGS} recordings, two to train and one each to "
-            "validate and "
-            f"test, and there {'is' if total == 1 else 'are'} {total} that can be used.",
+            f"validate and test, and there {'is' if total == 1 else 'are'} {total} that can be used.",
             "Give more, or --fit pooled, which falls back on blocks of the same drives.",
         )
     if all(map(labelled_rows, recordings)):
@@ -38,7 +35,7 @@ def divide(
             "Add healthy recordings, or give them as --train in place of --fit fleet.",
         )
     quarter = round(total / 4 + 1e-9)
-    roles = _deal(recordings, {TRAIN: total - 2 * quarter, TEST: quarter, VALIDATION: quarter}, seed)
+    roles = _assign_roles(recordings, {TRAIN: total - 2 * quarter, TEST: quarter, VALIDATION: quarter}, seed)
     by_role = {
         role: [each for each, own in zip(recorded, roles, strict=True) if own == role]
         for role in (TRAIN, VALIDATION, TEST)
@@ -57,7 +54,7 @@ def training_of(recordings: Sequence[Recording], seed: int) -> Training:
         return Training(tuple(recordings))
     third = round(len(recordings) / 3)
     # If every one has faults, the model has to learn from some of them.
-    roles = _deal(
+    roles = _assign_roles(
         recordings,
         {TRAIN: len(recordings) - third, VALIDATION: third},
         seed,
@@ -71,15 +68,15 @@ def training_of(recordings: Sequence[Recording], seed: int) -> Training:
     )
 
 
-def _deal(
-    recordings: Sequence[Recording], wanted: Mapping[str, int], seed: int, spare: bool = True
+def _assign_roles(
+    recordings: Sequence[Recording], wanted: Mapping[str, int], seed: int, keep_faults_out: bool = True
 ) -> list[str]:
     """A role for each.
 
     Those with faults take turns in the roles that are not training, if they are to be spared.
     """
     rng, judging = np.random.default_rng(seed), [role for role in wanted if role != TRAIN]
-    faulty = [spare and bool(labelled_rows(recording)) for recording in recordings]
+    faulty = [keep_faults_out and bool(labelled_rows(recording)) for recording in recordings]
     given = {role: len(range(at, sum(faulty), len(judging))) for at, role in enumerate(judging)}
     healthy, left = len(recordings) - sum(faulty), {}
     for role in judging:
@@ -99,7 +96,7 @@ def _spread(counts: Mapping[str, int], rng: np.random.Generator) -> list[str]:
 def with_shared_faults(entities: Sequence[Entity], seed: int) -> list[Entity]:
     """The faults go to the test recordings by their lengths, and kinds take turns across all."""
     everything = joined([entity.test for entity in entities])
-    faults, first, found = Faults.suiting(everything, entities[0].rate_hz), 0, []
+    faults, first, found = FaultPlan.for_part(everything, entities[0].rate_hz), 0, []
     for entity in entities:
         own = max(1, round(faults.count * len(entity.test.rows) / len(everything.rows)))
         found.append(with_faults(entity, seed, replace(faults, count=own, first=first)))
@@ -107,7 +104,7 @@ def with_shared_faults(entities: Sequence[Entity], seed: int) -> list[Entity]:
     return found
 
 
-def advice(recorded: Sequence[Recorded], options: ReadOptions) -> list[str]:
+def advice(recorded: Sequence[EntityRecordings], options: ReadOptions) -> list[str]:
     if (
         options.fit is Fit.FLEET
         or len(recorded) < FEWEST_RECORDINGS
@@ -120,7 +117,6 @@ def advice(recorded: Sequence[Recorded], options: ReadOptions) -> list[str]:
     ):
         return []
     return [
-        f"These recordings look like {count(len(recorded), 'drive')} of one kind of vehicle. With "
-        "--fit fleet, one "
-        "model is judged on drives that it never saw, which is what makes a monitor ready."
+        f"These recordings look like {count(len(recorded), 'drive')} of one kind of vehicle. With --fit "
+        "fleet, one model is judged on drives that it never saw, which is what makes a monitor ready."
     ]

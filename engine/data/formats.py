@@ -13,12 +13,12 @@ from pathlib import Path
 from engine.data.bus import text_logs
 from engine.data.bus.database import Database
 from engine.data.bus.decode import decode
-from engine.data.bus.frame_layout import Layout, layout_of_table, layout_of_text
+from engine.data.bus.frame_layout import FrameColumns, layout_of_table, layout_of_text
 from engine.data.bus.frame_tables import read_frames
 from engine.data.bus.frames import Frames
 from engine.data.bus.library_logs import TRC_SIGN, read_blf, read_trc
 from engine.data.bus.mdf import read_mdf
-from engine.data.files import head_of, open_text, suffix_of
+from engine.data.files import ENDINGS, head_of, open_text, suffix_of
 from engine.data.samples import Samples
 from engine.data.source import ReadOptions
 from engine.data.tables.binary import read_numpy, read_parquet
@@ -27,21 +27,17 @@ from engine.data.tables.haltech import read_haltech
 from engine.data.tables.lines import Text
 from engine.data.tables.roles import samples_of
 from engine.data.tables.table import Table
-from engine.data.tables.workbook import WORKBOOKS, read_sheet
+from engine.data.tables.workbook import read_sheet
 from engine.data.units import settle_units
 from store.errors import UserError
 
 _SIGNATURES = {
-    "mdf": (rb"MDF  |UnFinMF", (".mf4", ".mdf")),
-    "blf": (rb"LOGG[\0-\xff]{2}\0", (".blf",)),
-    "parquet": (rb"PAR1(?![\w,;\t])", (".parquet", ".pq")),
-    "numpy": (rb"\x93NUMPY|PK\x03\x04[\0-\xff]{26}[^\0]{1,200}?\.npy", (".npy", ".npz")),
-    "workbook": (rb"PK\x03\x04|\xd0\xcf\x11\xe0", WORKBOOKS),
+    "mdf": rb"MDF  |UnFinMF",
+    "blf": rb"LOGG[\0-\xff]{2}\0",
+    "parquet": rb"PAR1(?![\w,;\t])",
+    "numpy": rb"\x93NUMPY|PK\x03\x04[\0-\xff]{26}[^\0]{1,200}?\.npy",
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
 }
-_TEXTS = (".csv", ".tsv", ".tab", ".txt", ".dat", ".msl", ".ascii", ".log", ".candump", ".asc", ".trc")
-SUFFIXES = frozenset((*_TEXTS, *(suffix for _, suffixes in _SIGNATURES.values() for suffix in suffixes)))
-"""What marks a file in a folder as a recording, since listing a folder opens no file."""
-
 _DATABASE = re.compile(r"\nBO_ +\d+ |\nNS_ *:|<AUTOSAR|<NetworkDefinition|\nFormatVersion=")
 _HEAD = 1 << 16
 _LogReader = Callable[[Database], Iterator[Frames]]
@@ -67,7 +63,7 @@ def _kind(path: Path) -> str:
     """One of `_SIGNATURES`, or `text`. The ending only says whose damaged file this is."""
     if not (head := head_of(path)).strip():
         raise UserError(f"{path} is empty.", "Copy or export it again.")
-    for kind, (signature, _) in _SIGNATURES.items():
+    for kind, signature in _SIGNATURES.items():
         if re.match(signature, head):
             return kind
     with open_text(path) as file:
@@ -75,8 +71,8 @@ def _kind(path: Path) -> str:
     # A run of zeros is where a logger lost power.
     if len(re.findall("\0+", text)) <= 1 + len(text) // 1000:
         return "text"
-    for kind, (_, suffixes) in _SIGNATURES.items():
-        if suffix_of(path) in suffixes:
+    for kind in _SIGNATURES:
+        if suffix_of(path) in ENDINGS[kind]:
             return kind
     raise UserError(f"{path} is not text.", "Export the recording as CSV, Parquet, MDF4 or a CAN log.")
 
@@ -119,7 +115,7 @@ def _log_reader(path: Path, head: str) -> _LogReader | None:
     return None
 
 
-def _frame_table(path: Path, layout: Layout, options: ReadOptions) -> Samples:
+def _frame_table(path: Path, layout: FrameColumns, options: ReadOptions) -> Samples:
     samples = _decoded(path, partial(read_frames, layout, options), options)
     samples.used |= {"time", "time_unit"}
     return samples
@@ -158,10 +154,10 @@ def _read(path: Path, options: ReadOptions) -> Samples:
     return _text_samples(_text(path, kind), options)
 
 
-def read_file(path: Path, options: ReadOptions, held: Table | None = None) -> Samples:
-    """`held` is a table in memory that stands in for the file."""
+def read_file(path: Path, options: ReadOptions, in_memory: Table | None = None) -> Samples:
+    """`in_memory` is a table in memory that stands in for the file."""
     with _whole(path):
-        samples = _table_samples(held, options) if held else _read(path, options)
+        samples = _table_samples(in_memory, options) if in_memory else _read(path, options)
     settle_units(samples, options)
     return samples
 
@@ -182,8 +178,3 @@ def check_used(files: list[Samples], options: ReadOptions) -> None:
                 f"--unit '{item}' matches no signal of {files[0].path}.",
                 "`engine inspect` lists the signals.",
             )
-
-
-def read_samples(paths: list[Path], options: ReadOptions) -> list[Samples]:
-    check_used(files := [read_file(path, options) for path in paths], options)
-    return files

@@ -1,7 +1,5 @@
 """Keeps a logger's placeholders, such as ±3.4e38, out of what is learnt."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from engine.data.model import Part
@@ -10,7 +8,6 @@ NO_MEASUREMENT = 1e30
 _MOST_SHARE = 0.01
 
 
-@lru_cache(maxsize=1)
 def without_glitches(train: Part) -> tuple[Part, int]:
     """With the last good value in the place of each, and their number.
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +43,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Faults:
+class FaultPlan:
     """What to inject: `count` faults, one in `spacing` rows. `first` is the place to start in their turns.
 
     Where faults may `creep`, every other offset and gain builds up over its first half.
@@ -56,7 +57,7 @@ class Faults:
     first: int = 0
 
     @classmethod
-    def suiting(cls, healthy: Part, rate_hz: float | None) -> "Faults":
+    def for_part(cls, healthy: Part, rate_hz: float | None) -> "FaultPlan":
         """Faults of up to 30 s, or as long as the recording has room for."""
         size, (shortest, *_, least_longest) = len(healthy.rows), cls.lengths
         room = max(size, _MOST_COPIED_ROWS) // FEWEST_EVENTS
@@ -64,11 +65,14 @@ class Faults:
         longest = max(least_longest, min(longest, max(map(len, healthy.segments)) // 4, room // 2))
         lengths = np.geomspace(shortest, longest, len(cls.lengths)).round().astype(int)
         spacing = max(ROWS_PER_EVENT, min(round(_ROWS_PER_FAULT_ROW * lengths.mean()), room))
-        count = min(max(FEWEST_EVENTS, size // spacing), MOST_EVENTS)
-        return cls(lengths=tuple(lengths.tolist()), spacing=spacing, count=count)
+        amount = min(max(FEWEST_EVENTS, size // spacing), MOST_EVENTS)
+        return cls(lengths=tuple(lengths.tolist()), spacing=spacing, count=amount)
+
+    def copies_of(self, rows: int) -> int:
+        return min(self.count, max(1, round(self.count * self.spacing / rows)))
 
 
-SHORT_FAULTS = Faults(kinds=tuple(Kind)[:6], creep=False)
+SHORT_FAULTS = FaultPlan(kinds=tuple(Kind)[:6], creep=False)
 """Those of the demo."""
 
 
@@ -139,7 +143,13 @@ def _place(bounds: NDArray[np.int64], length: int, share: float, rng: np.random.
     return start, start + length
 
 
-def inject(healthy: Part, seed: int, faults: Faults) -> tuple[Part, tuple[Event, ...]]:
+def _stride(sensors: int) -> int:
+    """From one fault's signal to the next one's. With more signals than faults, they spread over all."""
+    least = 1 if sensors <= FEWEST_EVENTS else round(_GOLDEN * sensors)
+    return next(stride for stride in count(least) if math.gcd(stride, sensors) == 1)
+
+
+def inject(healthy: Part, seed: int, faults: FaultPlan) -> tuple[Part, tuple[Event, ...]]:
     """Copies of the part, one after another, each with its own draw of faults, and those faults.
 
     Kinds, strengths, lengths and signals take turns and only places are random, so that two seeds
@@ -149,12 +159,11 @@ def inject(healthy: Part, seed: int, faults: Faults) -> tuple[Part, tuple[Event,
     sensors = _sensors(healthy.rows)
     if not sensors:
         return healthy, ()
-    draws = min(faults.count, max(1, round(faults.count * faults.spacing / size)))
-    rng = np.random.default_rng(seed)
+    draws, rng = faults.copies_of(size), np.random.default_rng(seed)
     rows, bounds, kinds = np.tile(healthy.rows, (draws, 1)), np.array(healthy.bounds), faults.kinds
     taken = np.zeros(len(rows), dtype=np.bool_)
     rounds = math.lcm(len(kinds), len(sensors))
-    events, phase = [], rng.random()
+    events, phase, stride = [], rng.random(), _stride(len(sensors))
     for index in range(faults.first, faults.first + faults.count):
         turn, kind = index // len(kinds), kinds[index % len(kinds)]
         lengths = SPIKE_LENGTHS if kind is Kind.SPIKE else faults.lengths
@@ -164,7 +173,7 @@ def inject(healthy: Part, seed: int, faults: Faults) -> tuple[Part, tuple[Event,
         best: tuple[float, int, _Sensor, Values] | None = None
         for attempt in range(_TRIES):
             # A signal on which this kind of fault does not show passes its turn to the next.
-            sensor = sensors[(index + index // rounds + attempt // 20) % len(sensors)]
+            sensor = sensors[(index + index // rounds + attempt // 20) * stride % len(sensors)]
             start, stop = _place(bounds, length, (phase + index * _GOLDEN + attempt * _NUDGE) % 1, rng)
             if taken[offset + max(start - CLEARANCE, 0) : offset + min(stop + CLEARANCE, size)].any():
                 continue

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.align import Recording, tolerance
+from engine.data.clock_repair import from_spreadsheet_days
 from engine.data.files import name_of
 from engine.data.formats import read_label_table
 from engine.data.labels import LABEL_WORDS, is_healthy, is_label
 from engine.data.names import time_unit, words
 from engine.data.samples import DAY_S, Clock, Seconds
-from engine.data.tables.clock import SPREADSHEET_UNIX_DAY, holds_stamps
+from engine.data.tables.clock import holds_stamps
 from engine.data.tables.numbers import FLAGS, is_number, read_numbers
 from engine.data.tables.stamps import read_stamps
 from engine.data.tables.table import Column, Table, unnamed
@@ -119,8 +120,7 @@ def _number_readings(table: Table, start: Column, end: Column, recording: Record
     if clock.origin:
         yield times, numbers * (unit or 1) - clock.origin, "Unix times"
     if clock.origin is not None and not unit:
-        days = np.round((numbers - SPREADSHEET_UNIX_DAY) * DAY_S, 3)
-        yield times, days - clock.origin, "a spreadsheet's days"
+        yield times, from_spreadsheet_days(numbers) - clock.origin, "a spreadsheet's days"
     yield times - recording.start, numbers * (unit or 1), "seconds since the start"
 
 

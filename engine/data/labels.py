@@ -64,7 +64,8 @@ def _faults_by_name(samples: Samples, channel: Channel, healthy: Sequence[str]) 
 
 def _faults_by_number(samples: Samples, channel: Channel) -> NDArray[np.bool_]:
     name, levels = channel.signal.name, np.unique(channel.present)
-    if (levels < 0).any() or (levels % 1).any() or (0 not in levels and levels.tolist() != [1]):
+    has_healthy = 0 in levels or levels.tolist() == [1] or 2 * len(channel.present) < len(channel.values)
+    if (levels < 0).any() or (levels % 1).any() or not has_healthy:
         shown = ", ".join(f"{level:g}" for level in levels[:5])
         raise UserError(
             f"{samples.path}: column '{name}' holds {shown}, so it is unclear which rows are faults.",
@@ -91,7 +92,7 @@ def take_labels(samples: Samples, options: ReadOptions, wanted: bool) -> Channel
     def counts(signal: Signal) -> bool:
         if named is not None:
             return is_named(signal, named)
-        return is_label(signal, None) and not any(matches(signal, pattern) for pattern in options.exclude)
+        return is_label(signal, None) and not matches(signal, *options.exclude)
 
     for name in [name for name in samples.unreadable if is_label(Signal(name), named)]:
         error = samples.unreadable.pop(name)

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from engine.data.files import name_of, natural_order, storable, suffix_of
-from engine.data.formats import SUFFIXES
+from engine.data.files import SUFFIXES, name_of, natural_order, storable, suffix_of
 from engine.data.options import flag_of
-from engine.data.source import Fit, ReadOptions, Source
+from engine.data.source import DEMOS, IN_MEMORY, Fit, ReadOptions, Source
 from store.errors import UserError
 
 SMAP_LABELS = "labeled_anomalies.csv"
@@ -99,6 +98,14 @@ def _names(root: Path, files: list[Path]) -> list[str]:
     ]
 
 
+def _by_stem(root: Path, files: list[Path]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for file in files:
+        if (other := found.setdefault(_within(root, file, name_of(file)), file)) != file:
+            raise UserError(f"{other} and {file} differ only in their endings.", "Remove or rename one.")
+    return found
+
+
 def _paired(root: Path, options: ReadOptions) -> list[Files]:
     """train/ and test/ with a file per entity, as SMD and SMAP have them."""
     fixed = ("train", "split", "fit") if options.fit is Fit.FLEET else ("train", "split")
@@ -107,8 +114,8 @@ def _paired(root: Path, options: ReadOptions) -> list[Files]:
 
     def partners(folder: str) -> list[Path]:
         home = root / folder
-        by_name = {_within(home, file, name_of(file)): file for file in _recordings(home, set())}
-        wanted = {test: _within(root / "test", test, name_of(test)) for test in tests}
+        by_name = _by_stem(home, _recordings(home, set()))
+        wanted = {test: name for name, test in _by_stem(root / "test", tests).items()}
         if lone := [str(test) for test in tests if wanted[test] not in by_name]:
             raise UserError(
                 f"{', '.join(lone)}: no counterpart in {home}.", "Add it, or remove the test file."
@@ -178,6 +185,16 @@ def find_files(source: Source) -> list[Files]:
         rows = int(match[1]) if match and not train and options.split is None else None
         found.append(Files(name, test, train, labels, rows, bool(match), () if found else notes))
     return found
+
+
+def source_files(source: Source) -> list[Path]:
+    """Every file that is read."""
+    if source.path in (*DEMOS, IN_MEMORY):
+        return []
+    paths = [
+        path for files in find_files(source) for path in (*files.train, files.test, files.labels) if path
+    ]
+    return list(dict.fromkeys([*paths, *map(Path, source.options.dbc)]))
 
 
 def recordings_in(source: Source) -> dict[str, Path]:

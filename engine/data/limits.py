@@ -5,13 +5,15 @@ from pathlib import Path
 
 from engine.data.labels import is_label
 from engine.data.model import Signal
-from engine.data.names import clock_stem, is_named, unwanted
+from engine.data.names import clock_stem, is_named, may_be_a_clock, unwanted
 from engine.data.source import ReadOptions
 from engine.text import count
 from store.errors import UserError
 
 MOST_CELLS = 250_000_000
 MOST_ROWS = 50_000_000
+MOST_COPIED_CELLS = 4 * MOST_CELLS
+"""In all the copies of test rows that faults are injected into."""
 
 
 def is_over(rows: float, signals: int) -> bool:
@@ -20,20 +22,20 @@ def is_over(rows: float, signals: int) -> bool:
 
 def too_large(what: str, signals: int, remedy: str) -> UserError:
     return UserError(
-        f"{what} rows of {count(signals, 'signal')}; "
-        f"the limits are {MOST_ROWS:,} rows and {MOST_CELLS:,} values.",
+        f"{what} rows of {count(signals, 'signal')}; the limits are {MOST_ROWS:,} rows and {MOST_CELLS:,} "
+        "values.",
         remedy,
     )
 
 
-class Selection:
+class ColumnFilter:
     """A table's columns as their headings alone tell them apart."""
 
     def __init__(self, path: Path, signals: Sequence[Signal], options: ReadOptions) -> None:
         def has_role(signal: Signal) -> bool:
             return bool(
-                clock_stem(f"{signal.name} [{signal.unit}]")
-                or signal.name in ("t", "ts")
+                clock_stem(signal)
+                or may_be_a_clock(signal)
                 or (options.time and is_named(signal, options.time))
                 or is_label(signal, options.label)
             )

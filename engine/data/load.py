@@ -11,13 +11,14 @@ from engine.data.align import Recording, align
 from engine.data.bad_files import BadFiles
 from engine.data.choose import suggestion
 from engine.data.copies import duplicates
+from engine.data.data_warnings import label_leaks
 from engine.data.demo import demo_fleet, demo_vehicle
-from engine.data.entities import Survey, Training, entity_of, joined, require_faults, with_faults
+from engine.data.entities import ReadReport, Training, entity_of, joined, require_faults, with_faults
 from engine.data.files import name_of
-from engine.data.findings import label_leaks
 from engine.data.formats import check_used, read_file
-from engine.data.inject import Faults
+from engine.data.inject import FaultPlan
 from engine.data.layout import Files, existing, files_in_memory, find_files, paths_of, refuse_options
+from engine.data.limits import MOST_COPIED_CELLS
 from engine.data.model import Dataset, Entity, label_rows
 from engine.data.names import mended
 from engine.data.recordings import read_recordings
@@ -28,17 +29,7 @@ from engine.text import count
 from store.errors import UserError
 
 # Raise this whenever the same files and options would give other rows, labels or notes.
-READER_VERSION = 2
-
-
-def source_files(source: Source) -> list[Path]:
-    """Every file that `load` would read."""
-    if source.path in (*DEMOS, IN_MEMORY):
-        return []
-    paths = [
-        path for files in find_files(source) for path in (*files.train, files.test, files.labels) if path
-    ]
-    return list(dict.fromkeys([*paths, *map(Path, source.options.dbc)]))
+READER_VERSION = 3
 
 
 def _pooled(entities: Sequence[Entity], options: ReadOptions) -> list[Entity]:
@@ -51,7 +42,7 @@ def _pooled(entities: Sequence[Entity], options: ReadOptions) -> list[Entity]:
     return [replace(entity, train=train, notes=(*entity.notes, note)) for entity in entities]
 
 
-def _demo(source: Source) -> tuple[Dataset, list[Survey]]:
+def _demo(source: Source) -> tuple[Dataset, list[ReadReport]]:
     is_fleet = source.path == DEMO_FLEET
     flags = tuple(
         option.name
@@ -61,8 +52,8 @@ def _demo(source: Source) -> tuple[Dataset, list[Survey]]:
     refuse_options(source.options, flags, "the demo is a finished dataset")
     entities, roles = demo_fleet() if is_fleet else ([demo_vehicle()], {})
     source = replace(source, options=replace(source.options, fit=Fit.FLEET)) if is_fleet else source
-    surveys = [
-        Survey(
+    reports = [
+        ReadReport(
             each.train,
             each.healthy if is_fleet and each.healthy else each.test,
             1 if is_fleet else 2,
@@ -72,39 +63,48 @@ def _demo(source: Source) -> tuple[Dataset, list[Survey]]:
         )
         for each in entities
     ]
-    return Dataset(source.path, source, tuple(entities), LabelOrigin.SYNTHETIC, roles), surveys
+    return Dataset(source.path, source, tuple(entities), LabelOrigin.SYNTHETIC, roles), reports
 
 
-def _survey(
-    name: str, source: Source, found: Sequence[Files], held: Table | None = None
-) -> tuple[Dataset, list[Survey]]:
-    options, pairs = source.options, list[tuple[Entity, Survey]]()
+def _load_files(
+    name: str, source: Source, found: Sequence[Files], in_memory: Table | None = None
+) -> tuple[Dataset, list[ReadReport]]:
+    options, pairs, copied = source.options, list[tuple[Entity, ReadReport]](), 0
     bad = BadFiles(paths_of(found), options.skip_bad)
-    recorded, roles = read_recordings(found, options, bad, held), dict[str, tuple[str, ...]]()
+    recorded, roles = read_recordings(found, options, bad, in_memory), dict[str, tuple[str, ...]]()
     advice, shared, in_a_fleet = fleet.advice(recorded, options), None, options.fit is Fit.FLEET
     # The files of a benchmark are paired with their own training files.
     twice = duplicates([each.test for each in recorded if not each.files.benchmark])
     if in_a_fleet and recorded and not bad.is_fatal:
-        bad.needless |= twice
+        bad.skipped |= twice
         shared, recorded, roles = fleet.divide(
             [each for each in recorded if each.test.path not in twice], options.split_seed
         )
     elif options.train and recorded:
-        bad.needless |= duplicates(recorded[0].train)
+        bad.skipped |= duplicates(recorded[0].train)
         shared = fleet.training_of(
             [each for each in recorded[0].train if each.path not in bad], options.split_seed
         )
     for each in recorded if shared or not in_a_fleet else ():
-        with bad.watching(each.test.path):
+        with bad.collecting(each.test.path):
             training = shared or (Training(each.train) if each.train else None)
-            entity, surveyed = entity_of(each, training, options, first=not (shared and pairs))
+            entity, report = entity_of(each, training, options, first=not (shared and pairs))
             if options.inject and not in_a_fleet:
-                entity = with_faults(entity, options.inject_seed, Faults.suiting(entity.test, entity.rate_hz))
+                faults = FaultPlan.for_part(entity.test, entity.rate_hz)
+                copied += entity.test.rows.size * faults.copies_of(len(entity.test.rows))
+                if copied > MOST_COPIED_CELLS:
+                    break
+                entity = with_faults(entity, options.inject_seed, faults)
                 require_faults([entity], each.test.path)
             if reason := twice.get(each.test.path):
                 said = f"Not evaluated: {reason}"
                 entity = replace(entity, notes=(*entity.notes, said), warnings=(said,), duplicate=True)
-            pairs.append((entity, surveyed))
+            pairs.append((entity, report))
+    if copied > MOST_COPIED_CELLS:
+        raise UserError(
+            f"With faults of its own in each recording, {name} would take over {MOST_COPIED_CELLS:,} values.",
+            "Add --fit fleet, which shares the faults among them; or give fewer files or --signals.",
+        )
     if bad.is_fatal or not pairs:
         raise bad.refusal(any_left=bool(recorded) and (in_a_fleet or bool(pairs)))
     entities = [entity for entity, _ in pairs]
@@ -122,30 +122,28 @@ def _survey(
     dataset = Dataset(
         name, source, tuple(entities), LabelOrigin.INJECTED if options.inject else origin, roles
     )
-    return dataset, [surveyed for _, surveyed in pairs]
+    return dataset, [report for _, report in pairs]
 
 
-def survey(source: Source) -> tuple[Dataset, list[Survey]]:
+def load_with_reports(source: Source) -> tuple[Dataset, list[ReadReport]]:
     """The dataset, and for each of its entities what `engine inspect` shows."""
     if source.path in DEMOS:
         return _demo(source)
     if source.path == IN_MEMORY:
         raise UserError("This dataset was given as a frame, so no file holds it.", "Add the frame again.")
-    return _survey(name_of(Path(source.path)), source, find_files(source))
+    return _load_files(name_of(Path(source.path)), source, find_files(source))
 
 
-def survey_frame(frame: object, name: str, options: ReadOptions) -> tuple[Dataset, list[Survey]]:
-    files = files_in_memory(name, options)
-    return _survey(name, Source(IN_MEMORY, options), [files], table_in_memory(frame, files.test, options))
-
-
-def load_frame(frame: object, name: str, options: ReadOptions) -> Dataset:
+def load_frame_with_reports(
+    frame: object, name: str, options: ReadOptions
+) -> tuple[Dataset, list[ReadReport]]:
     """A pandas or polars frame, or an array of rows × signals, read as a file with those cells would be."""
-    return survey_frame(frame, name, options)[0]
+    files = files_in_memory(name, options)
+    return _load_files(name, Source(IN_MEMORY, options), [files], table_in_memory(frame, files.test, options))
 
 
 def load(source: Source) -> Dataset:
-    return survey(source)[0]
+    return load_with_reports(source)[0]
 
 
 def read_signals(
@@ -154,16 +152,16 @@ def read_signals(
     names: Sequence[str],
     rate_hz: float | None,
     gap_s: float | None = None,
-    held: Table | None = None,
+    in_memory: Table | None = None,
 ) -> Recording:
     """A whole recording with exactly these signals, in this order, at this rate: what a monitor is fed.
 
-    A signal is NaN in the rows for which it has no new sample. `held` stands in for the file.
+    A signal is NaN in the rows for which it has no new sample. `in_memory` stands in for the file.
     """
     for dbc in options.dbc:
         existing(dbc, "--dbc ")
-    file = held.path if held else existing(path, "The recording ")
-    samples = read_file(file, options := replace(options, signals=tuple(names)), held)
+    file = in_memory.path if in_memory else existing(path, "The recording ")
+    samples = read_file(file, options := replace(options, signals=tuple(names)), in_memory)
     check_used([samples], options)
     channels = {channel.signal.name: channel for channel in samples.channels}
     names = [name if name in channels else mended(name) for name in names]

@@ -38,11 +38,15 @@ class Part:
         """Each signal's lowest and highest value."""
         return self.rows.min(axis=0), self.rows.max(axis=0)
 
-    def sampled(self, most_values: int) -> "Part":
+    @cached_property
+    def sums(self) -> NDArray[np.float64]:
+        return np.asarray(self.rows.sum(axis=0, dtype=np.float64))
+
+    def sampled(self, most_values: int, shortest: int = 0) -> "Part":
         """Stretches from all over the part, of about so many values in all; itself if it has no more."""
         if (every := -(-self.rows.size // most_values)) <= 1:
             return self
-        size = _STRETCH_ROWS
+        size = max(_STRETCH_ROWS, 2 * shortest)
         stretches = [rows[at : at + size] for rows in self.segments for at in range(0, len(rows), size)]
         return Part.join([max(stretches[at : at + every], key=len) for at in range(0, len(stretches), every)])
 

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import lru_cache
 
 from engine.data.model import Signal
 from engine.data.source import ReadOptions
@@ -28,6 +29,7 @@ _UNIT = re.compile(
     r"|rad|rpm|mph|kph|kmh|psi|mpg|hp|ps|ft|mi|miles|km|in|inhg|gal|ppm|db|lb|lbs|volts?|amps?|meters?|"
     rf"percent|none|bool|utc|hh:mm.*|{'|'.join(SECONDS_PER)})"
 )
+_SYMBOLS = str.maketrans({"°": "deg", "º": "deg", "℃": "degc", "℉": "degf", "%": "percent", "‰": "permille"})
 _BRACKETED = re.compile(r"(.*\S)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\))")
 _CLOCK_WORD = re.compile(
     "times?|(time)?stamps?|date(time)?|(milli)?seconds|millis|epoch|utc|elapsed"
@@ -74,9 +76,8 @@ def distinct_signals(headings: Sequence[str], units: Sequence[str]) -> list[Sign
     return signals
 
 
-def clock_stem(heading: str) -> str:
+def clock_stem(signal: Signal) -> str:
     """The words of a heading that can only mean a clock, or nothing: `Lap time` is a signal."""
-    signal = split_unit(heading)
     found = [word for word in words(signal.name) if not word.isdigit()]
     counts_time = signal.unit.lower() in SECONDS_PER or any(word in SECONDS_PER for word in found)
     others = [word for word in found if not _CLOCK_WORD.fullmatch(word)]
@@ -84,29 +85,57 @@ def clock_stem(heading: str) -> str:
     return " ".join(found) if named and all(map(_CLOCK_QUALIFIER.fullmatch, others)) else ""
 
 
-def is_named(signal: Signal, text: str) -> bool:
-    """Whether the text is the signal's name, with or without its unit or its CAN message, in any case."""
-    name, wanted = signal.name.casefold(), text.casefold()
-    return wanted in (name, name.partition(".")[2]) or split_unit(text) == signal
+def may_be_a_clock(signal: Signal) -> bool:
+    """A heading such as `t` or `ECU time`, which is a clock only if its values rise like one."""
+    short = signal.name.lower() in ("t", "ts", "ms", "sec", "secs")
+    hinted = short or {"time", "timestamp"}.intersection(words(signal.name))
+    return bool(hinted) and signal.unit.lower() in ("", *SECONDS_PER)
 
 
-def matches(signal: Signal, pattern: str) -> bool:
-    """Only `*` and `?` are special: square brackets are common in names."""
-    name, glob = signal.name.casefold(), pattern.casefold().replace("[", "[[]")
-    return (
-        is_named(signal, pattern)
-        or fnmatchcase(name, glob)
-        or ("." in name and fnmatchcase(name.partition(".")[2], glob))
-    )
+class _Patterns:
+    """Made ready once, since a model's or the app's list of them may be as long as a file's signals."""
+
+    def __init__(self, patterns: tuple[str, ...]) -> None:
+        self.names, self.with_units = set(map(str.casefold, patterns)), set(map(split_unit, patterns))
+        self.quoted = {each[1:-1] for each in patterns if each[:1] == each[-1:] == '"'}
+        # Only `*` and `?` are special: square brackets are common in names.
+        wild = (each for each in self.names if ("*" in each or "?" in each) and not each.startswith('"'))
+        globs = [translate(each.replace("[", "[[]")) for each in wild]
+        self.glob = re.compile("|".join(globs) or "(?!)")
+
+
+_patterns = lru_cache(maxsize=256)(_Patterns)
+
+
+def _spellings(signal: Signal) -> list[str]:
+    name = signal.name.casefold()
+    return [name, name.partition(".")[2]] if "." in name else [name]
+
+
+def is_named(signal: Signal, *texts: str) -> bool:
+    """Whether a text is the signal's name: exactly if it is in double quotes.
+
+    Otherwise it may be in any case, and with or without the unit or the CAN message.
+    """
+    known = _patterns(texts)
+    exactly = signal.name in known.quoted or signal in known.with_units
+    return exactly or not known.names.isdisjoint(_spellings(signal))
+
+
+def matches(signal: Signal, *patterns: str) -> bool:
+    return is_named(signal, *patterns) or any(map(_patterns(patterns).glob.match, _spellings(signal)))
+
+
+def exactly(name: str) -> str:
+    """A pattern for this signal alone. A comma would part the list that it stands in."""
+    return re.sub("[,*]", "?", name) if "," in name else f'"{name}"'
 
 
 def unwanted(signal: Signal, options: ReadOptions) -> str:
     """The flag that leaves the signal out, if one does."""
-    if any(matches(signal, pattern) for pattern in options.exclude):
+    if matches(signal, *options.exclude):
         return "--exclude"
-    if options.signals and not any(matches(signal, pattern) for pattern in options.signals):
-        return "not in --signals"
-    return ""
+    return "not in --signals" if options.signals and not matches(signal, *options.signals) else ""
 
 
 def mended(text: str) -> str:
@@ -118,14 +147,19 @@ def mended(text: str) -> str:
     return ftfy.fix_encoding(text)
 
 
+@lru_cache
 def same_unit(first: str, second: str) -> bool:
     first, second = mended(first), mended(second)
     for lossy, other in ((first, second), (second, first)):
         # An encoding that lacks a character leaves a mark in its place.
         if re.fullmatch(re.sub(r"(\\\?|\ufffd)+", r"[^ -~]+", re.escape(lossy)), other):
             return True
-    spellings = {"kph": "kmh", "1min": "rpm", "umin": "rpm", "degc": "c", "deg": "", "percent": ""}
-    plain = ["".join(words(unicodedata.normalize("NFKC", unit).lower())) for unit in (first, second)]
+    spellings = {"kph": "kmh", "1min": "rpm", "umin": "rpm", "degc": "c", "degf": "f"}
+    spellings |= dict.fromkeys(("degree", "degrees", "grad"), "deg") | {"pct": "percent"}
+    plain = [
+        "".join(words(unicodedata.normalize("NFKC", unit.translate(_SYMBOLS)).lower()))
+        for unit in (first, second)
+    ]
     return not first or not second or spellings.get(plain[0], plain[0]) == spellings.get(plain[1], plain[1])
 
 

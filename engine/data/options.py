@@ -1,6 +1,5 @@
 """Checks the reading flags, whether they come from the command line, the app or Python."""
 
-import difflib
 import math
 import os
 import re
@@ -11,6 +10,7 @@ from typing import TypedDict, Unpack
 
 from engine.data.names import SECONDS_PER
 from engine.data.source import DEMOS, Fit, ReadOptions, Source
+from engine.text import did_you_mean
 from store.errors import UserError
 
 PathLike = str | os.PathLike[str]
@@ -152,11 +152,7 @@ def _check_names(keywords: Mapping[str, object]) -> None:
     known = list(ReadKeywords.__annotations__)
     for name in keywords:
         if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            raise UserError(
-                f"'{name}' is not a reading option.",
-                f"Did you mean '{close[0]}'?" if close else f"They are {', '.join(known)}.",
-            )
+            raise UserError(f"'{name}' is not a reading option.", did_you_mean(name, known))
     for group in _EXCLUSIVE:
         given = [name for name in group if keywords.get(name) is not None and keywords[name] is not False]
         if len(given) > 1:

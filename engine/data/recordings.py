@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -18,12 +19,12 @@ from engine.data.names import same_unit
 from engine.data.samples import Channel, Samples
 from engine.data.smap import with_smap_labels
 from engine.data.source import Fit, ReadOptions
-from engine.data.tables.table import Table
+from engine.data.tables.table import Table, is_unnamed
 from store.errors import UserError
 
 
 @dataclass(frozen=True, eq=False)
-class Recorded:
+class EntityRecordings:
     """One entity as its files have it: not yet split, pooled or given faults."""
 
     files: Files
@@ -40,8 +41,13 @@ def _leave_misfits_out(group: Sequence[Samples], bad: BadFiles) -> list[Samples]
             units[signal.name][signal.unit] += 1
             example.setdefault((signal.name, signal.unit), samples.path)
 
+    files = {name: own.total() for name, own in units.items()}
+    usual_units = {
+        name: next((unit for unit, _ in own.most_common() if unit), "") for name, own in units.items()
+    }
+
     def commonness(samples: Samples) -> float:
-        return fmean(units[channel.signal.name].total() for channel in samples.channels)
+        return fmean(files[channel.signal.name] for channel in samples.channels)
 
     typical = max(group, key=commonness)
     names = {channel.signal.name for channel in typical.channels}
@@ -52,8 +58,7 @@ def _leave_misfits_out(group: Sequence[Samples], bad: BadFiles) -> list[Samples]
     shared = names.intersection(*({channel.signal.name for channel in one.channels} for one in group))
     for samples in group:
         for signal in (channel.signal for channel in samples.channels if channel.signal.name in shared):
-            usual = next((unit for unit, _ in units[signal.name].most_common() if unit), "")
-            if not same_unit(usual, signal.unit):
+            if not same_unit(usual := usual_units[signal.name], signal.unit):
                 bad.errors[samples.path] = UserError(
                     f"'{signal.name}' is in {usual} in {example[signal.name, usual]}, "
                     f"but in {signal.unit} in {samples.path}.",
@@ -77,23 +82,29 @@ def _share_signals(group: Sequence[Samples]) -> None:
     for samples, channels in zip(group, by_name, strict=True):
         if not (shared := [name for name in shared if name in channels]):
             raise _nothing_in_common(samples, group[0])
-    bare = [samples for samples, channels in zip(group, by_name, strict=True) if "s1" in channels]
+    bare = [
+        samples for samples, channels in zip(group, by_name, strict=True) if all(map(is_unnamed, channels))
+    ]
     if len({len(samples.channels) + len(samples.dropped) for samples in bare}) > 1:
         narrow, *_, wide = sorted(bare, key=lambda samples: len(samples.channels) + len(samples.dropped))
         raise UserError(
             f"{narrow.path} and {wide.path} have different numbers of unnamed columns.",
             "One model needs the same signals in each: name the columns, or fit such files apart.",
         )
+    kept = set(shared)
     for samples, channels in zip(group, by_name, strict=True):
-        for name in [name for name in channels if name not in shared]:
+        for name in [name for name in channels if name not in kept]:
             lacking = next(other for other, found in zip(group, by_name, strict=True) if name not in found)
             samples.dropped[name] = f"{lacking.dropped.get(name, 'absent')} in {lacking.path.name}"
     for samples, channels in zip(group, by_name, strict=True):
-        samples.channels = [replace(channels[name], signal=by_name[0][name].signal) for name in shared]
+        pairs = ((channels[name], by_name[0][name].signal) for name in shared)
+        samples.channels = [
+            own if own.signal == usual else replace(own, signal=usual) for own, usual in pairs
+        ]
 
 
 def _read_files(
-    entities: Sequence[Files], options: ReadOptions, bad: BadFiles, held: Table | None
+    entities: Sequence[Files], options: ReadOptions, bad: BadFiles, in_memory: Table | None
 ) -> tuple[dict[Path, Samples], dict[Path, Channel | None]]:
     """Each file's signals and its label column. It is read once, also where it trains several entities."""
     labelled = {files.test for files in entities if files.labels}
@@ -102,8 +113,8 @@ def _read_files(
     read: dict[Path, Samples] = {}
     labels: dict[Path, Channel | None] = {}
     for path in paths_of(entities):
-        with bad.watching(path):
-            samples = read_file(path, options, held if held and held.path == path else None)
+        with bad.collecting(path):
+            samples = read_file(path, options, in_memory if in_memory and in_memory.path == path else None)
             labels[path] = take_labels(samples, options, wanted=path not in labelled)
             if options.label is not None and labels[path] is None and path in tests:
                 raise UserError(
@@ -116,9 +127,9 @@ def _read_files(
         check_used(list(read.values()), options)
         check_patterns(list(read.values()), options)
     for group in (tests - benchmarks, set(read) - tests - benchmarks):
-        bad.needless |= stubs({path: samples for path, samples in read.items() if path in group})
+        bad.skipped |= stubs({path: samples for path, samples in read.items() if path in group})
     for path, samples in read.items():
-        with bad.watching(path):
+        with bad.collecting(path):
             if path not in bad:
                 choose(samples, options, defaults=path not in benchmarks)
     return read, labels
@@ -133,13 +144,13 @@ def _with_labels(test: Recording, files: Files, table: Table | None, options: Re
 
 
 def read_recordings(
-    entities: Sequence[Files], options: ReadOptions, bad: BadFiles, held: Table | None = None
-) -> list[Recorded]:
-    """The entities whose files can be used; the others are in `bad`. `held` stands in for its path."""
+    entities: Sequence[Files], options: ReadOptions, bad: BadFiles, in_memory: Table | None = None
+) -> list[EntityRecordings]:
+    """The entities whose files can be used; the others are in `bad`. `in_memory` stands in for its path."""
     table = read_labels(Path(options.labels)) if options.labels else None
     if table:
         check_claims(table, [files.test for files in entities])
-    read, labels = _read_files(entities, options, bad, held)
+    read, labels = _read_files(entities, options, bad, in_memory)
     named = any("healthy" in samples.used for samples in read.values())
     listed = [table] if table else (read_labels(one.labels) for one in entities if one.labels)
     unmet = options.healthy and not named and not any(names_healthy(one, options.healthy) for one in listed)
@@ -155,15 +166,19 @@ def read_recordings(
         if len(group) > 1:
             group = _leave_misfits_out(group, bad)
         if len(group) > 1:
-            _share_signals(group)
+            # Of files that only share a model in pairs, one pair need not stop the others.
+            with nullcontext() if together else bad.collecting(members[-1]):
+                _share_signals(group)
             rate = rate or max(filter(None, (natural_rate(one.channels) for one in group)), default=None)
-        while group:
-            with bad.watching((samples := group.pop()).path):
+        while group and (together or members[-1] not in bad):
+            with bad.collecting((samples := group.pop()).path):
                 aligned[samples.path] = align(samples, rate, labels[samples.path])
     found = []
     for files in entities:
         train = tuple(aligned[path] for path in files.train if path in aligned)
         if files.test in aligned and bool(train) == bool(files.train):
-            with bad.watching(files.test):
-                found.append(Recorded(files, _with_labels(aligned[files.test], files, table, options), train))
+            with bad.collecting(files.test):
+                found.append(
+                    EntityRecordings(files, _with_labels(aligned[files.test], files, table, options), train)
+                )
     return found

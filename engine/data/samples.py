@@ -27,7 +27,8 @@ class Channel:
 
     @property
     def present(self) -> NDArray[np.float32]:
-        return self.values[~np.isnan(self.values)]
+        missing = np.isnan(self.values)
+        return self.values[~missing] if missing.any() else self.values
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,11 @@ class LabelOrigin(StrEnum):
     SYNTHETIC = "synthetic"
     NONE = "none"
 
+    @property
+    def adjective(self) -> str:
+        """As in "labelled faults"."""
+        return "labelled" if self is LabelOrigin.GIVEN else self.value
+
 
 @dataclass(frozen=True)
 class ReadOptions:

@@ -37,7 +37,7 @@ def take(part: Part, ranges: Sequence[tuple[int, int]]) -> Part:
     return Part(pieces[0] if len(pieces) == 1 else np.concatenate(pieces), tuple(sorted(set(starts))))
 
 
-def events_of(labels: NDArray[np.bool_], breaks: Sequence[int] = ()) -> tuple[Event, ...]:
+def events_from_labels(labels: NDArray[np.bool_], breaks: Sequence[int] = ()) -> tuple[Event, ...]:
     """A fault that is labelled on both sides of a gap is one event, unless `breaks` says otherwise."""
     return tuple(
         Event(*edges)

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.data.findings import beyond_training, rows_beyond
+from engine.data.data_warnings import beyond_training, rows_beyond
 from engine.data.model import Entity, Event, Part, Signal, label_rows
 from engine.data.source import Source
 from store.blobs import Blobs, blob_name, pack

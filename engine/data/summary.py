@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.data.entities import Survey
-from engine.data.findings import outside_share
-from engine.data.load import survey
-from engine.data.model import Dataset, Entity, Rows
+from engine.data.data_warnings import outside_share
+from engine.data.entities import ReadReport
+from engine.data.load import load_with_reports
+from engine.data.model import Dataset, Entity, Part
 from engine.data.notes import SharedNote, shared
 from engine.data.source import Fit, LabelOrigin, Source
 
@@ -75,10 +75,10 @@ def shared_notes(summary: DatasetSummary) -> list[SharedNote]:
     return shared({entity.name: entity.notes for entity in summary.entities})
 
 
-def _signals(entity: Entity, parts: Sequence[Rows]) -> tuple[SignalSummary, ...]:
-    lows = np.min([rows.min(axis=0) for rows in parts], axis=0)
-    highs = np.max([rows.max(axis=0) for rows in parts], axis=0)
-    means = np.sum([rows.sum(axis=0, dtype=np.float64) for rows in parts], axis=0) / sum(map(len, parts))
+def _signals(entity: Entity, parts: Sequence[Part]) -> tuple[SignalSummary, ...]:
+    lows = np.min([part.ranges[0] for part in parts], axis=0)
+    highs = np.max([part.ranges[1] for part in parts], axis=0)
+    means = np.sum([part.sums for part in parts], axis=0) / sum(len(part.rows) for part in parts)
     # Going by its text shows the float32 nearest to 88.3 as 88.3.
     return tuple(
         SignalSummary(signal.name, signal.unit, float(str(low)), float(str(high)), float(mean))
@@ -95,13 +95,14 @@ def _faults(entity: Entity, rows: int) -> Iterator[InjectedFault]:
             yield InjectedFault(event.start, length, time_s, name, event.kind, event.strength, event.creeps)
 
 
-def _entity(entity: Entity, found: Survey, in_a_fleet: bool) -> EntitySummary:
+def _entity(entity: Entity, found: ReadReport, in_a_fleet: bool) -> EntitySummary:
     """The training rows of a fleet are no entity's own."""
-    events, train = entity.events, [] if in_a_fleet else [found.train.rows]
+    events, train = entity.events, [] if in_a_fleet else [found.train]
+    train_rows = sum(len(part.rows) for part in train)
     return EntitySummary(
         name=entity.name,
-        rows=sum(map(len, train)) + len(found.test.rows),
-        train_rows=sum(map(len, train)),
+        rows=train_rows + len(found.test.rows),
+        train_rows=train_rows,
         test_rows=len(found.test.rows),
         judged_rows=len(entity.test.rows),
         rate_hz=entity.rate_hz,
@@ -114,16 +115,16 @@ def _entity(entity: Entity, found: Survey, in_a_fleet: bool) -> EntitySummary:
         gives_labels_away=found.label_leaks,
         dropped=found.dropped,
         notes=entity.notes,
-        signals=_signals(entity, [*train, found.test.rows]),
+        signals=_signals(entity, [*train, found.test]),
         faults=tuple(_faults(entity, len(found.test.rows))),
     )
 
 
-def summary_of(dataset: Dataset, surveys: Sequence[Survey]) -> DatasetSummary:
-    """For what `survey` or `survey_frame` has already read."""
+def summary_of(dataset: Dataset, reports: Sequence[ReadReport]) -> DatasetSummary:
+    """For what `load_with_reports` or `load_frame_with_reports` has already read."""
     entities = tuple(
         _entity(entity, found, bool(dataset.roles))
-        for entity, found in zip(dataset.entities, surveys, strict=True)
+        for entity, found in zip(dataset.entities, reports, strict=True)
     )
     return DatasetSummary(
         dataset.name, dataset.label_origin, dataset.source.options.fit, entities, dataset.roles
@@ -131,4 +132,4 @@ def summary_of(dataset: Dataset, surveys: Sequence[Survey]) -> DatasetSummary:
 
 
 def summarise(source: Source) -> DatasetSummary:
-    return summary_of(*survey(source))
+    return summary_of(*load_with_reports(source))

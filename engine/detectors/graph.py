@@ -14,7 +14,8 @@ FLOAT, INT32 = TensorProto.FLOAT, TensorProto.INT32
 
 ML_DOMAIN = "ai.onnx.ml"
 _OWN_DOMAIN = "ecolad"
-_OPSETS = {"": 18, ML_DOMAIN: 3, _OWN_DOMAIN: 1}
+OPSET = 18
+_OPSETS = {"": OPSET, ML_DOMAIN: 3, _OWN_DOMAIN: 1}
 _IR_VERSION = 8
 
 Operand = str | NDArray[Any] | np.generic | list[int]
@@ -57,7 +58,7 @@ class Graph:
         inner, inputs = Graph(self._signals), [f"operand{at}" for at in range(len(operands))]
         result = body(inner, *inputs)
         constants = [helper.make_node("Constant", [], [each.name], value=each) for each in inner._constants]
-        opsets = [helper.make_opsetid("", _OPSETS[""])]
+        opsets = [helper.make_opsetid("", OPSET)]
         self._functions.append(
             helper.make_function(
                 _OWN_DOMAIN, name, inputs, [result], constants + inner._nodes, opsets, list(attributes)
@@ -84,8 +85,8 @@ class Graph:
     def include(self, serialised: bytes, inputs: Mapping[str, str]) -> dict[str, str]:
         """Adds a whole graph that is fed these values, and gives its outputs by their own names."""
         model, prefix = onnx.load_from_string(serialised), f"part{len(self._nodes)}/"
-        if any(each.domain == "" and each.version != _OPSETS[""] for each in model.opset_import):
-            model = version_converter.convert_version(model, _OPSETS[""])
+        if any(each.domain == "" and each.version != OPSET for each in model.opset_import):
+            model = version_converter.convert_version(model, OPSET)
         graph = compose.add_prefix(model, prefix, rename_functions=False).graph
         self._functions += model.functions
         self._nodes += [helper.make_node("Identity", [fed], [prefix + name]) for name, fed in inputs.items()]

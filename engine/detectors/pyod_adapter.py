@@ -1,11 +1,10 @@
 """`pyod:NAME`: any of pyod's detectors, fitted and scored by the library itself on standardised rows."""
 
-import difflib
 import importlib
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from functools import cache
 from importlib.resources import files
@@ -19,8 +18,9 @@ from engine.detectors.model import Model, Skip
 from engine.detectors.registry import PYOD_PREFIX
 from engine.detectors.scaler import Standardiser
 from engine.detectors.spec import Params
+from engine.runtime.check import differing
 from engine.runtime.scorer import WindowScores
-from engine.text import count
+from engine.text import count, did_you_mean
 from store.errors import UserError
 
 _DETECTOR_CLASS = re.compile(r"^class ([A-Z]\w*)\(Base\w*Detector\)", re.MULTILINE)
@@ -101,10 +101,7 @@ def verify(scores: WindowScores, train: Part) -> None:
 
 
 def _require_equal(first: NDArray[Any], second: NDArray[Any], reason: str) -> None:
-    # Measured against the usual score too: rounding looms large in a score that is close to 0.
-    tolerance = 1e-6 + 1e-4 * np.median(np.abs(np.nan_to_num(first)))
-    differ = ~np.isclose(first, second, rtol=1e-4, atol=tolerance, equal_nan=True)
-    if differ.any():
+    if (differ := differing(second, first)).any():
         raise Skip(reason.format(first[differ][0], second[differ][0]))
 
 
@@ -129,7 +126,7 @@ def _modules() -> dict[str, str]:
 def _find(name: str) -> Any:
     if name not in _modules():
         raise UserError(
-            f"pyod has no detector {name!r} for rows of numbers.", _choices(name, sorted(_modules()))
+            f"pyod has no detector {name!r} for rows of numbers.", did_you_mean(name, sorted(_modules()))
         )
     try:
         with redirect_stdout(sys.stderr):
@@ -144,7 +141,7 @@ def _build(name: str, params: Params, seed: int, signals: int) -> Any:
     given = {key: value for key, value in params.items() if key != "smooth"}
     if unknown := next((key for key in given if key not in accepted), None):
         raise UserError(
-            f"pyod:{name} has no parameter {unknown!r}.", _choices(unknown, [*accepted, "smooth"])
+            f"pyod:{name} has no parameter {unknown!r}.", did_you_mean(unknown, [*accepted, "smooth"])
         )
     # Left alone, the neural ones would take a GPU while the run says that it was on the CPU.
     ours = {"random_state": seed, "n_features": signals, "device": "cpu"}
@@ -158,10 +155,3 @@ def _build(name: str, params: Params, seed: int, signals: int) -> Any:
 
 def _missing(name: str, error: ImportError) -> UserError:
     return UserError(f"pyod:{name} needs a package that is not installed: {error}.", "Install it with pip.")
-
-
-def _choices(word: str, known: Iterable[str]) -> str:
-    by_lower = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
-    hint = f"Did you mean {by_lower[close[0]]}? " if close else ""
-    return f"{hint}Choose from {', '.join(by_lower.values())}."

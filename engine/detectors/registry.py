@@ -1,6 +1,5 @@
 """Every detector by name: the built-in ones, `pyod:NAME`, those of other packages, and `a+b`."""
 
-import difflib
 import importlib
 from functools import cache
 from importlib.metadata import entry_points
@@ -11,7 +10,9 @@ from engine.detectors.model import Trainer
 from engine.detectors.neural.catalogue import NETWORKS
 from engine.detectors.observer.catalogue import OBSERVER
 from engine.detectors.paano.catalogue import PAANO
+from engine.detectors.plugins import load_entry
 from engine.detectors.spec import Detector, Params, Runtime
+from engine.text import did_you_mean
 from store.errors import UserError
 
 ENTRY_POINT_GROUP = "ecolad.detectors"
@@ -50,19 +51,8 @@ def find(name: str) -> Detector:
             refit=True,
         )
     for entry in entry_points(group=ENTRY_POINT_GROUP, name=name):
-        try:
-            detector = entry.load()
-        except Exception as error:  # Another package's code may raise anything.
-            raise UserError(
-                f"The detector {name!r} ({entry.value}) does not load: {error}.",
-                "Repair or uninstall its package.",
-            ) from error
-        if not isinstance(detector, Detector) or detector.name != name:
-            raise UserError(f"The entry point {entry.value} is not a Detector named {name!r}.")
-        return detector
-    close = difflib.get_close_matches(name.lower(), names(), n=1)
-    hint = f"Did you mean {close[0]}? " if close else ""
-    raise UserError(f"Unknown detector {name!r}.", f"{hint}Choose from {', '.join(names())} or pyod:NAME.")
+        return load_entry(entry, Detector, "detector")
+    raise UserError(f"Unknown detector {name!r}.", did_you_mean(name, [*names(), f"{PYOD_PREFIX}NAME"]))
 
 
 def trainer(detector: Detector, params: Params) -> Trainer:

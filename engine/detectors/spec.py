@@ -6,6 +6,8 @@ from enum import StrEnum
 from typing import Any
 
 Params = Mapping[str, Any]
+SHORTEST_WINDOW = 8
+"""Neither the ladder nor a search goes below it."""
 
 
 class Role(StrEnum):
@@ -51,10 +53,8 @@ class Param:
     choices: tuple[int | float | bool, ...] = ()
 
 
-def smooth(default: int = 1) -> Param:
-    return Param(
-        "smooth", default, "trailing mean over this many scores; 1 is off", maximum=10_000, span=(1, 32)
-    )
+def smooth() -> Param:
+    return Param("smooth", 1, "trailing mean over this many scores; 1 is off", maximum=10_000, span=(1, 32))
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,12 @@ def entries(log: AlarmLog) -> Table[AlarmEntry]:
         Column("peak", lambda e: e.peak, lambda peak: f"{peak:.3g}", name="peak score", optional=6),
         Column("threshold", lambda e: e.threshold, optional=EXPORT_ONLY),
         Column("rows to detect", lambda e: e.rows_to_detect, optional=EXPORT_ONLY),
-        Column("suspects", lambda e: ", ".join(e.suspects), left=True, least=14),
+        Column(
+            "suspects in Python" if log.rough_suspects else "suspects",
+            lambda e: ", ".join(e.suspects),
+            left=True,
+            least=14,
+        ),
     ]
     return Table(
         "alarms", columns, log.entries, lambda e: (e.entity, e.start, e.outcome is Outcome.FALSE),
@@ -75,7 +80,7 @@ def _totals(log: AlarmLog, by: str) -> Table[Total]:
             totals[entry.suspects[0]].false_alarms += 1
     for name, total in totals.items():
         total.name = name
-    known = 1 if any(entry.signal for entry in log.entries) else EXPORT_ONLY
+    known = 1 if any(entry.signal for entry in log.entries) and not log.rough_suspects else EXPORT_ONLY
     columns: list[Column[Total]] = [
         Column(by, lambda total: total.name, left=True),
         Column("faults", lambda total: total.faults),

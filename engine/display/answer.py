@@ -10,7 +10,6 @@ from engine.display import charts, tables, wording
 from engine.display.chart import Chart
 from engine.display.table import Table
 from engine.measure.budget import unit_name
-from engine.measure.evidence import Readiness
 from engine.selection.answer import Selection
 from engine.selection.candidate import Candidate
 from engine.selection.pareto import Axis, axes_of, pareto
@@ -20,8 +19,7 @@ from store.errors import UserError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Answer(Selection):
-    """Its attributes are the keys of `engine select --json`. It prints itself, in a terminal and in a
-    notebook.
+    """Its attributes are the keys of `engine select --json`. It prints itself, in a notebook too.
 
     `source_problem` is set if the dataset's files are no longer as they were read, and `here` if its runs are
     of this kind of host.
@@ -53,19 +51,12 @@ class Answer(Selection):
         return unit_name(self.matrix.rate_hz)
 
     @property
-    def readiness(self) -> Readiness:
-        """That of the recommendation. Where nothing is accepted, nothing is ready."""
-        if self.recommendation:
-            return self.recommendation.readiness
-        return Readiness.NOT_READY if self.closest else Readiness.UNPROVEN
-
-    @property
     def table(self) -> Table[Candidate]:
         return tables.ranked(self)
 
     def pareto(self, axis: str | None = None) -> Chart:
         """Quality against `latency`, `throughput` or `size`; on a target, `cycles`, `flash` or `ram`."""
-        axis, axes = axis or (Axis.CYCLES if self.question.core else Axis.LATENCY), axes_of(self.question)
+        axis, axes = axis or (Axis.CYCLES if self.question.target else Axis.LATENCY), axes_of(self.question)
         if axis not in axes:
             raise UserError(f"There is no axis {axis!r}.", f"Choose from {', '.join(axes)}.")
         figure = charts.pareto(pareto(self.matrix, self.question, Axis(axis)), self.question)

@@ -44,7 +44,7 @@ def cost_format(question: Question, axis: Axis, tier: str | None) -> Callable[[f
 
 def pareto_title(question: Question, axis: Axis, tier: str | None) -> str:
     scope = f"tier {tier}" if tier else f"within {text.count(question.threads, 'thread')}"
-    scope = f"on {question.ecu.name}" if question.ecu and question.core and not tier else scope
+    scope = f"on {question.ecu.name}" if question.ecu and question.target and not tier else scope
     note = "" if tier or axis is Axis.SIZE else projection_note(question)
     return f"{question.rank_by.label} against {axis.label}, {scope}{note}"
 
@@ -57,10 +57,10 @@ def pareto(
         return "No configuration has a quality on every entity."
     rules = [Rule(found.chance, "chance", "muted")] if found.chance is not None else []
     costs, qualities = [p.cost for p in points], [p.quality for p in points] + [rule.at for rule in rules]
-    if found.target:
-        side = f"{_BOUNDS.get(axis, 'limit')} = {axis.show(found.target)}"
-        rules.append(Rule(found.target, side, "good", upright=True))
-        costs.append(found.target)
+    if found.limit:
+        side = f"{_BOUNDS.get(axis, 'limit')} = {axis.show(found.limit)}"
+        rules.append(Rule(found.limit, side, "good", upright=True))
+        costs.append(found.limit)
     beaten = sorted((point for point in points if not point.on_front), key=lambda point: -point.quality)
     groups = (([chosen] if chosen else [], "◆", "accent"), (front[::-1], "●", "main"), (beaten, "○", "muted"))
     return Figure(

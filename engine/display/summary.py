@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from engine import text
-from engine.data.source import LabelOrigin
 from engine.display import wording
 from engine.selection.answer import Selection
 from engine.selection.candidate import Candidate
@@ -22,16 +21,13 @@ def summary(selection: Selection) -> Summary | None:
     """None unless there is a recommendation."""
     if not (best := selection.recommendation):
         return None
-    verdict = (
-        f"{wording.TITLES[best.readiness]}. Best{' (projected)' * selection.question.projected}: "
-        f"{best.label}."
-    )
+    verdict = wording.verdict(selection, best)
     return Summary(verdict, _caught(selection, best), _false_alarms(best), _fit(selection, best))
 
 
 def _caught(selection: Selection, best: Candidate) -> str:
     matrix = selection.matrix
-    kind = "labelled" if matrix.label_origin is LabelOrigin.GIVEN else matrix.label_origin
+    kind = matrix.label_origin.adjective
     if best.events_caught is None:
         return f"AUC-PR {text.quality(best.auc_pr)} on {kind} faults; it has no threshold to catch any with."
     after = f", after {wording.time_of_rows(matrix, best.rows_to_detect)} on average" * bool(
@@ -58,12 +54,12 @@ def _false_alarms(best: Candidate) -> str:
 
 def _fit(selection: Selection, best: Candidate) -> str:
     question, spare = selection.question, text.times(best.headroom)
-    if question.ecu and wording.too_seldom(selection):
+    if question.ecu and selection.tau_is_below_own_rate:
         return (
             f"Fits {question.ecu.name} at this τ, but its alarms need {text.rate(selection.matrix.rate_hz)} "
             "samples a second."
         )
-    if question.ecu and question.core:
+    if question.ecu and question.target:
         sizes = f"{text.size(best.flash_bytes)} flash, {text.size(best.memory_bytes)} RAM"
         return f"Fits {question.ecu.name}: {sizes}, about {text.percent(best.load)} of the core's time."
     if question.ecu and question.projected:

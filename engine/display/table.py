@@ -102,7 +102,13 @@ class Table(Generic[T]):
             return self.rows
         present = [row for row in self.rows if column.value(row) is not None]
         absent = [row for row in self.rows if column.value(row) is None]
-        return sorted(present, key=column.value, reverse=descending) + absent
+
+        def rank(row: T) -> tuple[bool, Any]:
+            """A parameter may be a number, or anything else that a library takes."""
+            value = column.value(row)
+            return (False, value) if isinstance(value, int | float) else (True, str(value))
+
+        return sorted(present, key=rank, reverse=descending) + absent
 
     def as_csv(self, rows: Iterable[T], delimiter: str = ",") -> str:
         stream = io.StringIO()

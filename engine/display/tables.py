@@ -21,9 +21,7 @@ from store.records import AuditEvent, Change
 
 MARKS = (
     "# marks a search's trial, ? a disturbed timing, ~ a figure projected or estimated for an ECU, and ! a "
-    "threshold that does "
-    "not "
-    "carry over to the healthy test rows."
+    "threshold that does not carry over to the healthy test rows."
 )
 _SIGNS = {
     "feasible": ("✔", "good"), "ok": ("✔", "good"), "ready": ("✔", "good"), "caught": ("✔", "good"),
@@ -196,10 +194,10 @@ def candidate_columns(selection: Selection) -> list[Column[Candidate]]:
         Column("named", lambda c: c.named_share, text.percent, name="first suspect right", optional=12),
         Column("coverage", lambda c: c.coverage, marked(text.percent),
                optional=rank(5, len(matrix.entities) > 1)),
-        *(_TARGET_COSTS if question.core else _host_costs(question)),
+        *(_TARGET_COSTS if question.target else _host_costs(question)),
         Column("delay", lambda c: c.delay, text.number, name="delay, rows", optional=11),
         Column("headroom", lambda c: c.headroom or None, marked(text.times),
-               optional=8 if question.core else 2),
+               optional=8 if question.target else 2),
         outcome("verdict", lambda c: c.verdict),
         Column("reason", lambda c: c.reason, left=True, optional=5, least=_SENTENCE),
     ]  # fmt: skip
@@ -226,7 +224,7 @@ def ranked(selection: Selection, rows: Sequence[Candidate] | None = None) -> Tab
 
 
 def entities(selection: Selection, candidate: Candidate) -> Table[EntityRow]:
-    marked = estimated if selection.question.core else partial(projected, selection.question)
+    marked = estimated if selection.question.target else partial(projected, selection.question)
     columns: list[Column[EntityRow]] = [
         Column("entity", lambda e: e.entity, left=True),
         Column("AUC-PR", lambda e: e.auc_pr, cell=lambda e: text.quality(e.auc_pr, e.spread),

@@ -27,7 +27,7 @@ class _Printed:
 
 
 @dataclass(frozen=True, repr=False)
-class LadderView(_Printed):
+class LadderResult(_Printed):
     matrix: ResultMatrix
     ladder: Ladder
 
@@ -64,7 +64,7 @@ class LadderView(_Printed):
 
 
 @dataclass(frozen=True, repr=False)
-class SweepView(_Printed):
+class SweepResult(_Printed):
     matrix: ResultMatrix
     question: Question
     curves: dict[str, list[Coverage]]
@@ -77,7 +77,7 @@ class SweepView(_Printed):
         hindsight = (
             "Achievable AUC-PR picks each entity's best configuration with hindsight: it is an upper bound."
         )
-        about = f"{self.question.describe(with_target=False)}. {wording.basis(self.matrix)}\n{hindsight}"
+        about = f"{self.question.describe(with_tau=False)}. {wording.basis(self.matrix)}\n{hindsight}"
         return [about, tables.coverages(self.matrix, self.question, self.sweep)]
 
     def as_json(self) -> dict[str, Any]:

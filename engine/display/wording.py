@@ -22,7 +22,12 @@ TITLES = {Readiness.READY: "Ready", Readiness.UNPROVEN: "Unproven", Readiness.NO
 _REAL_SAVING = 0.75
 """Two timings of one model differ a little, so a rival is cheaper only at this share of the cost."""
 _MOST_NAMES = 4
-_SAME_RATE = 0.95
+
+
+def verdict(selection: Selection, best: Candidate) -> str:
+    return (
+        f"{TITLES[selection.readiness]}. Best{' (projected)' * selection.question.projected}: {best.label}."
+    )
 
 
 def headline(selection: Selection) -> str:
@@ -33,8 +38,7 @@ def headline(selection: Selection) -> str:
         if question.rank_by is Metric.CAUGHT:
             quality = f"{text.percent(best.quality)} caught"
         origin = {LabelOrigin.INJECTED: " on injected faults", LabelOrigin.SYNTHETIC: " on synthetic data"}
-        title = f"{TITLES[best.readiness]}. Best{' (projected)' * question.projected}"
-        return f"{title}: {best.label}. {quality}{origin.get(matrix.label_origin, '')}."
+        return f"{verdict(selection, best)} {quality}{origin.get(matrix.label_origin, '')}."
     if selection.accepted:
         feasible = (
             f"{len(selection.accepted)} of {text.count(len(selection.configs), 'configuration')} feasible"
@@ -49,7 +53,9 @@ def headline(selection: Selection) -> str:
         return f"{feasible}, but no recommendation: {few} (at least {FEWEST_EVENTS} are needed)."
     yet = " yet" * any(each.verdict is Verdict.INCOMPLETE and each.noisy for each in selection.configs)
     if closest := selection.closest:
-        return f"Nothing is feasible{yet} at {question.target}. Closest: {closest.label}: {closest.reason}."
+        return f"Nothing is feasible{yet} at {question.tau_text}. Closest: {closest.label}: {closest.reason}."
+    if question.target and any(each.cost_only for each in selection.missing_runs):
+        return f"Nothing has been counted on a {question.target.core} yet: run what is missing."
     budget = text.count(question.threads, "thread")
     return f"Nothing is feasible yet: no configuration within {budget} has a sound result on every entity."
 
@@ -59,7 +65,7 @@ def details(selection: Selection) -> list[str]:
     matrix, lines = selection.matrix, list[str]()
     if best := selection.recommendation:
         lines += [*_alarms(selection, best), *_ready_rival(selection, best), _headroom(selection, best)]
-        lines += [*too_seldom(selection), *_lead(best, selection.lead), *_delay(selection, best)]
+        lines += [*below_own_rate(selection), *_lead(best, selection.lead), *_delay(selection, best)]
         if failed := int(matrix["failures"][best.index].sum()):
             lines.append(f"{failed} of its runs failed, and count at chance.")
     elif first := next(iter(selection.accepted), selection.closest):
@@ -85,12 +91,10 @@ def details(selection: Selection) -> list[str]:
 
 def basis(matrix: ResultMatrix) -> str:
     """What any quality figure of this dataset rests on."""
-    origin = {
-        LabelOrigin.GIVEN: "labelled fault",
-        LabelOrigin.INJECTED: "injected fault",
-        LabelOrigin.SYNTHETIC: "synthetic fault",
-    }.get(matrix.label_origin)
-    faults = text.count(matrix.events, origin) if origin else "no labels"
+    origin = matrix.label_origin
+    faults = (
+        "no labels" if origin is LabelOrigin.NONE else text.count(matrix.events, f"{origin.adjective} fault")
+    )
     fit = {Fit.POOLED: "one model pooled over all entities", Fit.FLEET: "one model for the fleet"}.get(
         Fit(matrix.dataset.fit), "one model fitted per entity"
     )
@@ -130,9 +134,8 @@ def alarm_warnings(alarms: PooledAlarms, setting: AlarmSetting, where: str = "")
         yield f"{TITLES[evidence.readiness]}: {evidence.lacking}."
     if not carries_over(setting, alarms):
         yield (
-            "The threshold does not carry over: it alarms on "
-            f"{text.percent(alarms.worst_flagged_share)} of the "
-            f"healthy test rows{where}. Train on data that covers more conditions."
+            f"The threshold does not carry over: it alarms on {text.percent(alarms.worst_flagged_share)} of "
+            f"the healthy test rows{where}. Train on data that covers more conditions."
         )
     if setting.rate is None and alarms.validation < (
         needed := float(most_expected(0, Z_90)) / setting.budget
@@ -140,10 +143,9 @@ def alarm_warnings(alarms: PooledAlarms, setting: AlarmSetting, where: str = "")
         enough = text.number(math.ceil(needed * setting.budget / alarms.validation * 100) / 100)
         yield (
             "The validation part is too short for this budget: it has "
-            f"{evidence.stretch(alarms.validation)}, and "
-            f"{evidence.stretch(needed)} are needed. The threshold is the strictest that it can set. "
-            "Give more "
-            f"recordings, or a --max-false-alarms of {enough} or more."
+            f"{evidence.stretch(alarms.validation)}, and {evidence.stretch(needed)} are needed. The "
+            "threshold is the strictest that it can set. Give more recordings, or a --max-false-alarms of "
+            f"{enough} or more."
         )
     if setting.rate and setting.rate * alarms.held_out_rows < 1:
         yield (
@@ -216,7 +218,7 @@ def _alarms(selection: Selection, candidate: Candidate) -> list[str]:
 
 def _ready_rival(selection: Selection, best: Candidate) -> list[str]:
     ready = next((each for each in selection.accepted if each.readiness is Readiness.READY), None)
-    if not ready or ready is best:
+    if not ready or ready is best or selection.tau_is_below_own_rate:
         return []
     return [f"The best that is ready is {ready.label}, which catches {text.percent(ready.caught_share)}."]
 
@@ -267,12 +269,11 @@ def _search(selection: Selection) -> list[str]:
 
 
 def _no_speed(question: Question) -> list[str]:
-    if not question.ecu or question.projected or question.core:
+    if not question.ecu or question.projected or question.target:
         return []
     return [
-        f"The profile of {question.ecu.name} has no slowdown, so only its limits were applied: the "
-        "speeds are this "
-        "host's, and say nothing about that ECU. Measure its slowdown with `engine calibrate`."
+        f"The profile of {question.ecu.name} has no slowdown, so only its limits were applied: the speeds "
+        "are this host's, and say nothing about that ECU. Measure its slowdown with `engine calibrate`."
     ]
 
 
@@ -290,10 +291,9 @@ def fit_on_target(question: Question, candidate: Candidate) -> str:
     return f"It fits {question.ecu.name}: {flash} flash, {ram} RAM, and {load}."
 
 
-def too_seldom(selection: Selection) -> list[str]:
-    """A monitor that fits an ECU only because it is asked about fewer samples than it needs."""
+def below_own_rate(selection: Selection) -> list[str]:
     rate, question = selection.matrix.rate_hz, selection.question
-    if not (rate and question.ecu and question.tau < _SAME_RATE * rate):
+    if not (rate and selection.tau_is_below_own_rate):
         return []
     return [
         f"These alarms hold only at the recording's {text.rate(rate)} samples a second, which is "
@@ -303,15 +303,14 @@ def too_seldom(selection: Selection) -> list[str]:
 
 
 def how_counted(question: Question) -> list[str]:
-    if not (question.ecu and question.core):
+    if not (question.ecu and question.target):
         return []
     if ratio := question.ecu.cycles_per_instruction:
         estimate = f"cycles are {text.number(ratio)} times that, by the profile, and leave out interrupts"
     else:
         estimate = (
-            f"cycles are estimated by published timings ({question.core.timings.source}), and leave out "
-            "flash wait "
-            "states, caches and interrupts"
+            f"cycles are estimated by published timings ({question.target.timings.source}), and leave out "
+            "flash wait states, caches and interrupts"
         )
     return [f"Flash, RAM and instructions are counted in an emulator, in the worst sample seen; {estimate}."]
 
@@ -320,7 +319,7 @@ def _headroom(selection: Selection, best: Candidate) -> str:
     ecu, factor = selection.question.ecu, text.times(best.headroom)
     if unknown := _no_speed(selection.question):
         return unknown[0]
-    if selection.question.core:
+    if selection.question.target:
         return fit_on_target(selection.question, best)
     if ecu:
         line = f"Projected to hold on {ecu.name} with {factor} headroom"
@@ -358,8 +357,8 @@ def _lead(best: Candidate, lead: Lead | None) -> list[str]:
         return [
             f"{first}Its lead over {lead.intervals[0].rival.label} is real ({evidence(lead.intervals[0])})."
         ]
-    bargains = [found for found in lead.as_good if _is_a_bargain(found.rival, best)]
-    cheapest = min(bargains, key=lambda found: _cost(found.rival), default=None)
+    cheaper = [found for found in lead.as_good if _is_cheaper_and_no_worse(found.rival, best)]
+    cheapest = min(cheaper, key=lambda found: _cost(found.rival), default=None)
     names_baseline = cheapest and cheapest.rival.detector == BASELINE
     if not cheapest:
         noise = f"Its lead over {lead.as_good[0].rival.label} is within noise ({evidence(lead.as_good[0])})"
@@ -378,7 +377,7 @@ def _lead(best: Candidate, lead: Lead | None) -> list[str]:
     return [line]
 
 
-def _is_a_bargain(rival: Candidate, best: Candidate) -> bool:
+def _is_cheaper_and_no_worse(rival: Candidate, best: Candidate) -> bool:
     no_worse = not best.alarms or (
         rival.alarms is not None
         and rival.alarms.evidence.rate <= best.alarms.evidence.rate

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.data.stored import events_of, load_part
 from engine.detectors.model import Skip
-from engine.evaluation import gate
+from engine.evaluation import stream_check
 from engine.evaluation.identity import evaluation_id, validation_id
 from engine.evaluation.scoring import PartScorer, Scored
 from engine.evaluation.stored_model import StoredModel
@@ -48,7 +48,7 @@ class Evaluator:
         )
 
     def score(self, entity: EntityRecord) -> tuple[Scored, Judge]:
-        """The test part's scores, once they have passed the gate."""
+        """The test part's scores, once they have passed the stream check."""
         test, scorer = load_part(self.blobs, entity.test_blob), self.scoring.scorer
         if not windows_in(test.segments, scorer.first_score):
             longest = max(map(len, test.segments))
@@ -59,7 +59,7 @@ class Evaluator:
             load_part(self.blobs, entity.healthy_blob) if entity.healthy_blob else test
         )
         scored = self.scoring.score_copies(healthy, test) if entity.healthy_blob else healthy
-        gate.check_streaming(scorer, scored, self.model.backend.may_differ)
+        stream_check.check_streaming(scorer, scored, self.model.backend.may_differ)
         faulty = Trace(scored.scores, test.starts, events_of(entity))
         clean = Trace(healthy.scores, healthy.part.starts) if entity.healthy_blob else faulty
         return scored, judge_of(self.model, entity, faulty, clean)
@@ -67,7 +67,7 @@ class Evaluator:
     def evaluate(
         self, entity: EntityRecord, buffer: int, scored: Scored, judge: Judge, validation: Evaluation
     ) -> Evaluation:
-        naming = Naming(self.scoring, scored)
+        finder = SuspectFinder(self.scoring, scored)
         blobs = {Blob.SCORES.value: self.blobs.put(pack(scored.scores))}
         if entity.healthy_blob:
             blobs[Blob.HEALTHY_SCORES] = self.blobs.put(pack(judge.healthy.scores))
@@ -78,8 +78,8 @@ class Evaluator:
             EVALUATION_VERSION,
             n_scored=windows_in(scored.part.segments, self.scoring.scorer.first_score),
             n_unscored=int(np.isnan(scored.scores).sum()),
-            alarms=tuple(naming.judged(judge, point) for point in validation.alarms),
-            curve=tuple(naming.judged(judge, point) for point in validation.curve),
+            alarms=tuple(finder.judged(judge, point) for point in validation.alarms),
+            curve=tuple(finder.judged(judge, point) for point in validation.curve),
             blobs=blobs,
         )
         if entity.anomaly_rate is None:
@@ -92,7 +92,7 @@ def judge_of(model: StoredModel, entity: EntityRecord, faulty: Trace, healthy: T
     return Judge(faulty, healthy, shape.delay, shape.history, long_alarm_rows(entity.rate_hz))
 
 
-class Naming:
+class SuspectFinder:
     """The suspects of alarms in a scored part, as the monitor names them. Each window is explained once."""
 
     def __init__(self, scoring: PartScorer, scored: Scored) -> None:

@@ -89,6 +89,4 @@ def scorer_for(
 ) -> "Scorer":
     from engine.runtime.scorer import Scorer
 
-    return Scorer(
-        model, signals, shape.window, shape.delay, shape.smooth, chunk or shape.chunk, shape.settle, state
-    )
+    return Scorer(model, signals, **vars(shape) | {"chunk": chunk or shape.chunk}, state=state)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.data.inject import Faults, inject
+from engine.data.inject import FaultPlan, inject
 from engine.data.model import Event, Part
 from engine.data.stored import load_part, validation_events_of
 from engine.evaluation.scoring import PartScorer
@@ -77,5 +77,5 @@ def _injected(
     """The same faults for every model."""
     part = load_part(blobs, name)
     part = with_lead_in(part, 0)[0] if held_out else part
-    faults = Faults.suiting(part, rate_hz)
+    faults = FaultPlan.for_part(part, rate_hz)
     return inject(part, _SEED, replace(faults, count=max(faults.count, fewest)))

@@ -57,7 +57,7 @@ class Config:
         details = [f"s = {self.scale:g}"]
         if self.threads > 1:
             details.append(f"{self.threads} threads")
-        if not backends.is_usual(self.runtime):
+        if not backends.is_default(self.runtime):
             details.append(self.runtime)
         if self.device != CPU:
             details.append(self.device)
@@ -66,11 +66,15 @@ class Config:
     @property
     def name(self) -> str:
         """The variant, and any runtime but the usual one."""
-        return self.variant if backends.is_usual(self.runtime) else f"{self.variant} {self.runtime}"
+        return self.variant if backends.is_default(self.runtime) else f"{self.variant} {self.runtime}"
 
     @property
     def short_label(self) -> str:
         return f"{self.name} s={self.scale:g}" + (f" {self.threads}t" if self.threads > 1 else "")
+
+    def is_within(self, threads: int) -> bool:
+        """Whether an ECU with this thread budget could run it."""
+        return self.device == CPU and self.threads <= threads
 
     @property
     def fit_threads(self) -> int:

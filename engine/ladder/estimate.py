@@ -36,3 +36,9 @@ class Estimator:
         units = self._units[config.detector]
         work = self._seconds[config.detector] / units * _shrink(config.scale) if units else nominal_s(config)
         return _OVERHEAD_S * needs_timing + work * (1 if needs_fit else _SCORING_SHARE)
+
+    def seconds_for(self, config: Config, models: int, entities: int, needs_fit: bool = True) -> float:
+        """Where so many models serve so many entities."""
+        return models * self.seconds(config, needs_fit) + (entities - models) * self.seconds(
+            config, False, False
+        )

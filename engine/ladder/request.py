@@ -101,7 +101,7 @@ def configs(choice: CellChoice, cores: int, accelerator: str | None) -> dict[Con
         for backend, overrides, (tier, scale, threads) in product(chosen, variants[detector.name], rungs):
             device = CPU
             if tier is Tier.GPU and accelerator and accelerated:
-                if not (backend.usual or backend.accelerated):
+                if not (backend.is_default or backend.accelerated):
                     continue
                 device, backend = accelerator, backend if backend.accelerated else accelerated
             found.setdefault(Config(detector.name, overrides, scale, backend.name, threads, device), tier)

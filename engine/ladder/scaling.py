@@ -3,17 +3,14 @@
 import math
 from typing import Any
 
-from engine.detectors.spec import Detector, Param, Params, Role
+from engine.detectors.spec import SHORTEST_WINDOW, Detector, Param, Params, Role
 from store.records import Change
 
 _EXPONENT = {Role.WORK: 1.0, Role.WIDTH: 0.5, Role.HEADS: 0.5, Role.DEPTH: 0.25, Role.WINDOW: 0.5}
-_SHORTEST_WINDOW = 8
 
 
 def scale_value(role: Role, value: int, scale: float) -> int:
-    return max(
-        _SHORTEST_WINDOW if role is Role.WINDOW else 1, round(math.pow(scale, _EXPONENT[role]) * value)
-    )
+    return max(SHORTEST_WINDOW if role is Role.WINDOW else 1, round(math.pow(scale, _EXPONENT[role]) * value))
 
 
 def baseline(

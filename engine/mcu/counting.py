@@ -22,7 +22,7 @@ _MOST_BLOCKS = 300_000
 
 A slow core gets several times as many: without an FPU, the time depends more on the values.
 """
-_SLOWEST_EMULATION, _PATIENCE_S = 1e5, 20
+_SLOWEST_EMULATION, _TIMEOUT_MARGIN_S = 1e5, 20
 """Instructions a second, and seconds on top. A call that takes longer than these allow is endless."""
 STACK = 2**16
 
@@ -42,9 +42,9 @@ class Bench:
     """A monitor on a target, with its result, a row and its state in RAM. `work` is its program's."""
 
     def __init__(self, target: Target, image: bytes, signals: int, work: int, stack: int = STACK) -> None:
-        self.timeout_s = _PATIENCE_S + work * target.slowness / _SLOWEST_EMULATION
+        self.timeout_s = _TIMEOUT_MARGIN_S + work * target.slowness / _SLOWEST_EMULATION
         probe = Emulator(target, image, _ROW, stack)
-        probe.call(_ENTRY, _SIZE, probe.ram, timeout_s=_PATIENCE_S)
+        probe.call(_ENTRY, _SIZE, probe.ram, timeout_s=_TIMEOUT_MARGIN_S)
         self.state_bytes: int = _RESULT.unpack(probe.read(probe.ram, _RESULT.size))[1]
         if self.state_bytes > _MOST_STATE:
             raise EmulationError(f"its state takes {self.state_bytes:,} bytes")
@@ -74,12 +74,16 @@ class Bench:
 
     def measure(self, vectors: Vectors) -> Figures:
         """Raises EmulationError unless the results are those of the vectors."""
-        befores, results = zip(*self.steps(vectors.part), strict=True)
+        order, befores, results = _likely_slowest_first(vectors), dict[int, bytes](), []
+        wanted = set(order)
+        for at, (before, result) in enumerate(self.steps(vectors.part)):
+            befores |= {at: before} if at in wanted else {}
+            results.append(result)
         scores, alarms, _ = map(np.array, zip(*results, strict=True))
         if difference := vectors.first_difference(scores, alarms):
             raise EmulationError(difference)
         counts = list[Count]()
-        for at in _by_promise(vectors):
+        for at in order:
             if sum(each.blocks for each in counts) < _MOST_BLOCKS * (1 + self.core.target.slowness // 50):
                 counts.append(self.count(befores[at]))
         ram = self.state_bytes + self.core.static_bytes + self.core.stack_bytes
@@ -91,7 +95,7 @@ def bench_source(prefix: str) -> str:
     return render("bench.c", prefix=prefix, PREFIX=prefix.upper())
 
 
-def _by_promise(vectors: Vectors) -> list[int]:
+def _likely_slowest_first(vectors: Vectors) -> list[int]:
     """The rows with a score.
 
     First the last real one, whose means are longest; then the bad and the strange.

@@ -90,12 +90,16 @@ def _build(files: Mapping[str, str], arguments: Sequence[str]) -> bytes:
             _compile(folder, arguments)
             return Path(folder, "built").read_bytes()
     except OSError as error:
-        raise StoreError(
-            f"Cannot build C in {tempfile.gettempdir()} and {cache_folder()}: {error.strerror}.",
-            "Free some space or fix their permissions; the same command then resumes.",
-        ) from error
+        raise unwritable(error) from error
     except subprocess.TimeoutExpired:
         raise UserError(f"The compiler took over {_LONGEST_S} s.") from None
+
+
+def unwritable(error: OSError) -> StoreError:
+    return StoreError(
+        f"Cannot build C in {tempfile.gettempdir()} and {cache_folder()}: {error.strerror}.",
+        "Free some space or fix their permissions; the same command then resumes.",
+    )
 
 
 def _compile(folder: str, arguments: Sequence[str]) -> None:

@@ -44,6 +44,13 @@ class Vectors:
         return f"{wrong.sum()} of {len(alarms)} alarms are wrong" if wrong.any() else None
 
 
+class _MonitorWithoutSuspects(Monitor):
+    """They are not compared, and with many signals they take far longer than the scores."""
+
+    def suspects(self) -> tuple[str, ...]:
+        return ()
+
+
 def vectors_for(graph: bytes, program: Program, settings: Settings, test: Part, scores: Scores) -> Vectors:
     """From the test part, whose stored `scores` show where the strangest rows are."""
     pieces = _pieces(program, settings, test, scores)
@@ -54,17 +61,13 @@ def vectors_for(graph: bytes, program: Program, settings: Settings, test: Part, 
 
 
 def expected(graph: bytes, program: Program, settings: Settings, part: Part, bad_rows: int = 0) -> Vectors:
-    shape, model, results = settings.shape, OnnxModel(graph), list[Result]()
+    model, names, results = OnnxModel(graph), [signal.name for signal in settings.signals], list[Result]()
     threshold = np.inf if settings.threshold is None else settings.threshold
     for rows in part.segments:
         scorer = Scorer(
-            model, program.signals, shape.window, shape.delay, shape.smooth, shape.chunk, shape.settle,
-            program.state, settings.patience,
-        )  # fmt: skip
-        results += map(
-            Monitor(scorer, [signal.name for signal in settings.signals], threshold, settings.debounce).step,
-            rows,
+            model, program.signals, **vars(settings.shape), state=program.state, patience=settings.patience
         )
+        results += map(_MonitorWithoutSuspects(scorer, names, threshold, settings.debounce).step, rows)
     scores, alarms = (
         np.array([each.score for each in results], np.float64),
         np.array([each.alarm for each in results], np.int64),

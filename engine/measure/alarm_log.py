@@ -12,10 +12,10 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class AlarmEntry:
-    """Rows `start` to `stop - 1` of an entity's test part, `start_s` into its recording, with their `peak`
-    score.
+    """Rows `start` to `stop - 1` of an entity's test part, `start_s` into its recording.
 
-    A fault's `kind`, `signal` and `strength` are known if it was injected. `scores_blob` has its scores.
+    A fault's `kind`, `signal` and `strength` are known if it was injected. `scores_blob` has its scores, and
+    `peak` is the highest of them.
     """
 
     entity: str
@@ -45,10 +45,14 @@ class TradeOff:
 
 @dataclass(frozen=True)
 class AlarmLog:
-    """`chosen` is the trade-off that the entries are of. Rates are `per` hour or 1,000 rows."""
+    """`chosen` is the trade-off that the entries are of. Rates are `per` hour or 1,000 rows.
+
+    With `rough_suspects` the question is about C that names its suspects by another rule than these.
+    """
 
     label: str
     per: str
     entries: list[AlarmEntry]
     chosen: TradeOff
     curve: list[TradeOff]
+    rough_suspects: bool = False

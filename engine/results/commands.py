@@ -13,7 +13,7 @@ from store.records import DatasetRecord
 
 def command_for_missing(question: Question, db: str) -> str:
     """To run on a host of the question's kind."""
-    name = question.ecu.name if question.ecu and question.core else None
+    name = question.ecu.name if question.ecu and question.target else None
     ecu = [f"--ecu={name if name in PARTS else 'PROFILE.toml'}"] if name else []
     return shlex.join(
         ["engine", "select", f"--db={db}", f"--dataset={question.dataset}", f"--host={question.host}",

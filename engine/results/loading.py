@@ -15,8 +15,16 @@ from engine.ladder.holdout import held_out_count
 from engine.ladder.scaling import final_params
 from engine.ladder.tiers import CPU, LADDER_SCALES, Tier
 from engine.measure.budget import AlarmSetting
+from engine.results.seeds import over_seeds
 from engine.selection.alarms import units_of
-from engine.selection.matrix import FEW_ENTITIES, FirmwareCosts, Floats, ResultMatrix, Variant
+from engine.selection.matrix import (
+    FEW_ENTITIES,
+    FirmwareCosts,
+    Floats,
+    ResultMatrix,
+    Variant,
+    anomaly_rates_of,
+)
 from store.records import EntityRecord
 from store.snapshot import Columns, Snapshot
 
@@ -24,9 +32,8 @@ from store.snapshot import Columns, Snapshot
 def load_matrix(snapshot: Snapshot, dataset: str, host: str, cores: int) -> ResultMatrix:
     """Without alarms, which depend on the question."""
     entities, records = snapshot.catalogue.entities[dataset], snapshot.configs(dataset, host)
-    configs, cells = [Config.of(record) for record in records], snapshot.figures(dataset, host)
-    run_ids = np.full((len(configs), len(entities)), "", dtype=object)
-    run_ids[cells["config"], cells["position"]] = cells.pop("run_id")
+    configs = [Config.of(record) for record in records]
+    figures, run_ids = over_seeds(snapshot.figures(dataset, host), len(configs), anomaly_rates_of(entities))
     kinds: dict[int, dict[str, float]] = {}
     for config, kind, auc_pr in snapshot.kind_auc_pr(dataset, host):
         kinds.setdefault(config, {})[kind] = auc_pr
@@ -54,7 +61,7 @@ def load_matrix(snapshot: Snapshot, dataset: str, host: str, cores: int) -> Resu
         cores=cores,
         configs=configs,
         tiers=[record.tier for record in records],
-        figures=_spread_out(cells, run_ids.shape),
+        figures=figures,
         alarms={},
         run_ids=run_ids,
         reasons=snapshot.first_reasons(dataset, host),
@@ -75,8 +82,8 @@ def with_alarms(snapshot: Snapshot, matrix: ResultMatrix, setting: AlarmSetting)
     return replace(matrix, alarms=_spread_out(cells, matrix.run_ids.shape))
 
 
-def with_firmware(snapshot: Snapshot, matrix: ResultMatrix, target: str) -> ResultMatrix:
-    cells = snapshot.firmware(matrix.dataset.name, matrix.host, target, codegen.VERSION)
+def with_firmware(snapshot: Snapshot, matrix: ResultMatrix, target: str, most_flash: float) -> ResultMatrix:
+    cells = snapshot.firmware(matrix.dataset.name, matrix.host, target, codegen.VERSION, most_flash)
     reasons = {
         int(at): reason for at, reason in zip(cells["config"], cells.pop("reason"), strict=True) if reason
     }

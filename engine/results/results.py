@@ -1,11 +1,9 @@
 """The store at one moment, which answers questions. The CLI, the app and Python all get theirs here."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from engine.data.changes import source_problem
 from engine.display.answer import Answer
-from engine.ladder.cells import is_outdated
-from engine.measure.budget import AlarmSetting
 from engine.measure.host import this_host
 from engine.results.loading import load_matrix, with_alarms, with_firmware
 from engine.results.profiles import ecu_of
@@ -13,18 +11,17 @@ from engine.selection.answer import select
 from engine.selection.form import QuestionForm, parse_question
 from engine.selection.matrix import ResultMatrix
 from store.errors import UserError
-from store.file import StoreFile
 from store.snapshot import Snapshot
 
 
 class Results:
-    def __init__(self, file: StoreFile) -> None:
-        self.file, self.snapshot = file, Snapshot(file, is_outdated)
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.file, self.snapshot = snapshot.file, snapshot
         self._problems: dict[str, UserError | None] = {}
-        self._plain, self._with_alarms = (
-            lru_cache(maxsize=8)(self._load),
-            lru_cache(maxsize=8)(self._add_alarms),
-        )
+        kept = lru_cache(maxsize=8)
+        self._plain = kept(self._load)
+        self._with_alarms = kept(partial(with_alarms, snapshot))
+        self._with_firmware = kept(partial(with_firmware, snapshot))
 
     @property
     def datasets(self) -> list[str]:
@@ -37,10 +34,13 @@ class Results:
             here.name: here.cores
         }
 
-    def matrix(self, dataset: str | None = None, host: str | None = None) -> ResultMatrix:
+    def resolve(self, dataset: str | None, host: str | None) -> tuple[str, str]:
         """A dataset may be left out if there is one only. `host` is any unique part of a host's name."""
         dataset = self._dataset(dataset or None)
-        return self._plain(dataset, _host(dataset, self.hosts(dataset), host or None))
+        return dataset, _host(dataset, self.hosts(dataset), host or None)
+
+    def matrix(self, dataset: str | None = None, host: str | None = None) -> ResultMatrix:
+        return self._plain(*self.resolve(dataset, host))
 
     def answer(self, form: QuestionForm) -> Answer:
         ecu = ecu_of(form)
@@ -49,9 +49,10 @@ class Results:
         question = parse_question(form, ecu, name, plain.host, plain.rate_hz)
         if name not in self._problems:
             self._problems[name] = source_problem(plain.dataset)
-        selection = select(
-            self._with_alarms(plain, question.alarm_setting, ecu.target if ecu else None), question
-        )
+        matrix = self._with_alarms(plain, question.alarm_setting)
+        if question.target:
+            matrix = self._with_firmware(matrix, question.target.name, question.most_flash)
+        selection = select(matrix, question)
         return Answer(
             **vars(selection), source_problem=self._problems[name], here=plain.host == this_host().name
         )
@@ -67,10 +68,6 @@ class Results:
 
     def _load(self, dataset: str, host: str) -> ResultMatrix:
         return load_matrix(self.snapshot, dataset, host, self.hosts(dataset).get(host, this_host().cores))
-
-    def _add_alarms(self, matrix: ResultMatrix, setting: AlarmSetting, target: str | None) -> ResultMatrix:
-        matrix = with_alarms(self.snapshot, matrix, setting)
-        return with_firmware(self.snapshot, matrix, target) if target else matrix
 
     def _dataset(self, name: str | None) -> str:
         if not self.datasets:

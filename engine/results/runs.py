@@ -56,7 +56,7 @@ def describe_run(file: StoreFile, found: RunRecords, scores: bool) -> dict[str, 
         name: fields[name] or empty for name, empty in (("alarms", []), ("curve", []), ("kind_auc_pr", {}))
     }
     fields["labels"] = found.dataset.label_origin
-    costs = reader.firmware_costs(file, [found.run.artifact_id or ""]).values()
+    costs = reader.firmware_costs(file, found.run)
     fields["targets"] = [
         {name: value for name, value in vars(cost).items() if name not in ("artifact_id", "version")}
         for cost in costs

@@ -1,7 +1,4 @@
-"""Counts finished runs on microcontrollers.
-
-That does not depend on the host, so it is always done on this one.
-"""
+"""Counts finished runs on microcontrollers. That does not depend on the host, so it is done on this one."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -44,21 +41,15 @@ class CountQueue:
             return
         new = {run.artifact_id: run for run in runs if run.artifact_id and run.artifact_id not in self._seen}
         self._seen.update(new)
-        known = reader.firmware_costs(self.file, new)
-        for artifact_id, run in new.items():
-            for target in dict.fromkeys(self.request.targets):
-                if (cost := known.get((artifact_id, target))) and self._stands(cost):
-                    self.failed += cost.status is Status.FAILED
-                else:
+        for target in dict.fromkeys(self.request.targets):
+            room = self.request.most_flash or TARGETS[target].most_flash
+            known = reader.standing_costs(self.file, new, target, codegen.VERSION, room)
+            for artifact_id, run in new.items():
+                failed = artifact_id in known and known[artifact_id].status is Status.FAILED
+                if artifact_id not in known or (failed and self.request.retry):
                     self._waiting.append((run, target))
-
-    def _stands(self, cost: FirmwareCost) -> bool:
-        room = self.request.most_flash or TARGETS[cost.target].most_flash
-        fits_now = (
-            cost.status is Status.SKIPPED and cost.weight_bytes is not None and cost.weight_bytes <= room
-        )
-        again = cost.cut_off or (cost.status is Status.FAILED and self.request.retry)
-        return cost.version == codegen.VERSION and not (fits_now or again)
+                else:
+                    self.failed += failed
 
     def count(self, all_of_them: bool) -> Iterator[tuple[str, str]]:
         """What is happening, or what has.

@@ -10,6 +10,7 @@ from engine import text
 from engine.data import load
 from engine.data.changes import source_problem
 from engine.data.files import name_of
+from engine.data.layout import source_files
 from engine.data.model import Dataset
 from engine.data.source import DEMO, DEMOS, IN_MEMORY, Source
 from engine.data.stored import Storable, entity_record, pack_part, source_file, source_of
@@ -70,7 +71,7 @@ def from_store(file: StoreFile, known: Catalogue, name: str) -> ReadDataset:
             )
         return ReadDataset(dataset, entities)
     try:
-        load.source_files(source)
+        source_files(source)
     except UserError as gone:
         if not _rows_are_stored(file, entities):
             raise UserError(
@@ -91,7 +92,7 @@ def from_source(file: StoreFile, known: Catalogue, source: Source, chosen_name: 
 
 def identify(source: Source) -> tuple[tuple[SourceFile, ...], str]:
     """The source's files, and a fingerprint of all that decides what is read from them."""
-    files = tuple(map(source_file, load.source_files(source)))
+    files = tuple(map(source_file, source_files(source)))
     contents = [(known.path, known.sha256) for known in files]
     return files, blob_name(msgspec.json.encode([load.READER_VERSION, source, contents]))
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from engine.data.stored import load_part
-from engine.evaluation import gate
+from engine.evaluation import stream_check
 from engine.ladder.tiers import CPU
 from engine.mcu.targets import TARGETS
 from engine.measure.memory import PeakMemory
@@ -29,7 +29,9 @@ def measure(step: TimeStep) -> Timed:
     # The timed rows may end within a segment, where the last scores would have drawn on more windows.
     settled = max(0, len(scores) - scorer.delay)
     evaluated = blobs.arrays(step.scores)[0][:settled]
-    gate.require_equal(scores[:settled], evaluated, _spread(step), "of the timed pass", "that were judged")
+    stream_check.require_equal(
+        scores[:settled], evaluated, _spread(step), "of the timed pass", "that were judged"
+    )
     return Timed(timed, limits, memory_bytes)
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from engine import text
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -13,3 +15,7 @@ class Progress:
     left_s: float
     activity: str = ""
     message: str = ""
+
+    def __str__(self) -> str:
+        count = f"[{self.done:{len(str(self.total))}}/{self.total}, {text.roughly(self.left_s)} left] "
+        return text.printable(count * bool(self.done) + (self.message or self.activity))

@@ -3,7 +3,7 @@
 import traceback
 
 from engine.detectors.model import Skip
-from engine.evaluation.gate import WrongScores
+from engine.evaluation.stream_check import WrongScores
 from engine.measure.threads import CapExceeded
 from engine.runner.steps import Stopped
 from store.errors import StoreError, UserError

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from engine import text
-from engine.data.inject import Faults, inject
+from engine.data.inject import FaultPlan, inject
 from engine.data.model import Part
 from engine.data.stored import load_part, pack_part
 from engine.detectors import registry
@@ -25,7 +25,7 @@ from engine.ladder.jobs import Task
 from engine.ladder.recipes import recipe_of, sources_of
 from engine.ladder.scaling import final_params
 from engine.ladder.tiers import Tier
-from engine.mcu.targets import TARGETS
+from engine.mcu.targets import TARGETS, cycles_of
 from engine.measure import metrics, tuning
 from engine.measure.alarms import Judge
 from engine.measure.budget import rows_per_unit
@@ -174,8 +174,8 @@ class _Attempt:
         self._require("RAM for buffers", program.member_bytes, limits.memory_bytes, text.size)
         self._require("fewest cycles", per_operation * program.work, limits.cycles, text.rate)
         figures, self._counted_weights = firmware.measure(TARGETS[limits.target or ""]), program.weight_bytes
-        ratio = limits.cycles_per_instruction
-        self.note(cycles=(cycles := figures.instructions * ratio if ratio else figures.cycles))
+        cycles = cycles_of(float(figures.instructions), float(figures.cycles), limits.cycles_per_instruction)
+        self.note(cycles=cycles)
         self._require("flash", figures.flash_bytes, limits.flash_bytes, text.size)
         self._require("RAM", figures.ram_bytes, limits.memory_bytes, text.size)
         self._require("cycles", _CYCLES_MARGIN * cycles, limits.cycles, text.rate)
@@ -194,8 +194,8 @@ class _Attempt:
         rows = self._validation_rows(entity)
         if rows.rows.size < 4 * _GLANCE_VALUES:
             return None
-        sample = rows.sampled(_GLANCE_VALUES)
-        faults = Faults.suiting(sample, entity.rate_hz)
+        sample = rows.sampled(_GLANCE_VALUES, evaluator.scoring.scorer.first_score)
+        faults = FaultPlan.for_part(sample, entity.rate_hz)
         copies, events = inject(
             sample, 0, replace(faults, count=_GLANCE_FAULTS, spacing=len(sample.rows) // _GLANCE_FAULTS)
         )

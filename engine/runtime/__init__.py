@@ -1,3 +1,1 @@
-"""What is exported with a model, and so needs only NumPy and ONNX Runtime: scorer, monitor, timing and
-check.
-"""
+"""What is exported with a model, and so needs only NumPy and ONNX Runtime."""

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 if TYPE_CHECKING or __package__:
     from engine.runtime import scorer, timing
@@ -24,12 +25,19 @@ else:
     import scorer
     import timing
 
-RTOL, ATOL = 1e-4, 1e-6
+_RTOL, _ATOL = 1e-4, 1e-6
 _MAY_DIFFER_IN_FORMAT_1 = 0.005
 
 
+def differing(found: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.bool_]:
+    # Measured against the usual score too: rounding looms large in a score that is close to 0.
+    finite = np.abs(expected[np.isfinite(expected)])
+    usual = np.median(finite) if len(finite) else 0
+    return np.asarray(~np.isclose(found, expected, _RTOL, _ATOL + _RTOL * usual, equal_nan=True))
+
+
 def check(folder: Path, provider: str = scorer.CPU) -> dict[str, Any]:
-    manifest = scorer.read_manifest(folder, "vectors.npz", "scorer.py", "timing.py")
+    manifest = scorer.read_whole_export(folder)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if manifest["threads"] > cores:
         raise ValueError(
@@ -43,7 +51,7 @@ def check(folder: Path, provider: str = scorer.CPU) -> dict[str, Any]:
         scores += map(model.step, segment)
         model.end_segment()
     found = np.array(scores, dtype=np.float64)
-    wrong = int(np.count_nonzero(~np.isclose(found, expected, RTOL, ATOL, equal_nan=True)))
+    wrong = int(np.count_nonzero(differing(found, expected)))
     timed, _ = timing.measure(model, segments, manifest["threads"])
     return {
         "run_id": manifest["provenance"]["run_id"],

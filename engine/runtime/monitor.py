@@ -67,6 +67,13 @@ class Monitor:
         self._rows.clear()
         return pending
 
+    def suspects(self) -> tuple[str, ...]:
+        """Of an alarm that the last sample raised."""
+        rows = np.frombuffer(b"".join(self._rows), dtype=np.float32).reshape(len(self._rows), -1).copy()
+        return tuple(
+            self.names[at] for at in suspects.suspects(self.scorer, rows, self.debounce.rows_to_raise)
+        )
+
     def _decide(self, score: float | None) -> Result:
         if score is None:
             self._counter.reset()
@@ -76,7 +83,5 @@ class Monitor:
         if score <= self.threshold:
             self._counter.below()
         elif self._counter.above() is not None:
-            rows = np.frombuffer(b"".join(self._rows), dtype=np.float32).reshape(len(self._rows), -1).copy()
-            found = suspects.suspects(self.scorer, rows, self.debounce.rows_to_raise)
-            self._suspects = tuple(self.names[at] for at in found)
+            self._suspects = self.suspects()
         return Result(True, score, self._counter.alarm, self._suspects if self._counter.alarm else ())

@@ -265,6 +265,12 @@ def read_manifest(folder: str | Path, *files: str) -> dict[str, Any]:
     return manifest
 
 
+def read_whole_export(folder: str | Path) -> dict[str, Any]:
+    """The same, with every file checked."""
+    names = (name for name in read_manifest(folder)["sha256"] if name != "manifest.json")
+    return read_manifest(folder, *(name for name in names if Path(name).name == name))
+
+
 def manifest_checksum(manifest: dict[str, Any]) -> str:
     """Of what decides the scores. The threshold and the debounce, among others, may be edited."""
     fixed = [manifest[key] for key in ("format", "signals", "rate_hz", *_SHAPE) if key in manifest]

@@ -12,6 +12,8 @@ MOST_SUSPECTS = 3
 _WORTH_NAMING = 0.25
 """A further suspect is named if it has at least this share of the first one's blame."""
 _LOOK_BACK = 256
+_MOST_TRIED = 64
+"""Trying every signal takes a time that grows with the square of their number."""
 
 
 def context_rows(scorer: "Scorer", rows_to_raise: int) -> int:
@@ -52,7 +54,8 @@ def _scores_put_back(scorer: "Scorer", rows: "Rows") -> NDArray[np.float64]:
     length, signals = scorer.first_score, rows.shape[1]
     last = rows[-length:]
     starts = dict.fromkeys(max(0, len(rows) - length - lag) for lag in _lags(length))
-    lowest, own = np.full(signals, np.inf), np.eye(signals, dtype=np.bool_)
+    tried = _most_moved(rows[min(starts) :], length)
+    lowest, own = np.full(signals, np.inf), tried[:, None] == np.arange(signals)
     for start in starts:
         # With nothing before the window, its first row is the earliest that there is.
         earlier = rows[start : start + length] if start < len(rows) - length else last[:1]
@@ -60,5 +63,14 @@ def _scores_put_back(scorer: "Scorer", rows: "Rows") -> NDArray[np.float64]:
             scores = scorer.window_scores(np.where(own, earlier, last))
         else:
             scores = np.array([scorer.window_scores(np.where(one, earlier, last))[-1] for one in own])
-        lowest = np.fmin(lowest, scores)
+        lowest[tried] = np.fmin(lowest[tried], scores)
     return lowest
+
+
+def _most_moved(rows: "Rows", window: int) -> NDArray[np.intp]:
+    """The signals that are furthest, in the last window, from what was usual for them in these rows."""
+    if rows.shape[1] <= _MOST_TRIED:
+        return np.arange(rows.shape[1])
+    distances = np.abs(rows - np.median(rows.astype(np.float64), axis=0))
+    unusual = distances[-window:].max(axis=0) / (distances.mean(axis=0) + 1e-300)
+    return np.argsort(-unusual, kind="stable")[:_MOST_TRIED]

@@ -15,7 +15,7 @@ from engine.selection.question import Mode, Question
 from store.errors import UserError
 from store.records import DatasetRecord, EntityRecord
 
-_VERSION = 1
+_VERSION = 2
 """Raise this when trials are proposed or judged in another way."""
 _MANY_ENTITIES, _MOST_SEARCHED = 4, 6
 _FEWEST_HELD_OUT = 100
@@ -92,9 +92,9 @@ class Goal:
         question, ecu = self.question, self.question.ecu or Ecu()
         memory = question.limits["max_memory"]
         common = Limits(question.limits["max_delay"], memory and memory / ecu.streams)
-        if question.core:
+        if question.target:
             return Limits(
-                common.delay, common.memory_bytes, None, None, question.core.name, question.most_flash,
+                common.delay, common.memory_bytes, None, None, question.target.name, question.most_flash,
                 question.most_cycles, ecu.cycles_per_instruction,
             )  # fmt: skip
         slowdown, rate = ecu.slowdown_of(detector), question.tau * ecu.streams / ecu.cpu_share
@@ -109,8 +109,8 @@ class Goal:
             for entity in self.entities
         ]
         limits = [repr(self.limits_for(name)) + detector_version(name) for name in self.detectors]
-        asked = question.rank_by, repr(question.alarm_setting), "" if question.core else question.host
-        versions = _VERSION, EVALUATION_VERSION, question.core and codegen.VERSION
+        asked = question.rank_by, repr(question.alarm_setting), "" if question.target else question.host
+        versions = _VERSION, EVALUATION_VERSION, question.target and codegen.VERSION
         return digest(
             versions, self.dataset.name, seen, self.detectors, limits, asked, self.seed, self.random
         )

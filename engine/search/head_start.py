@@ -62,7 +62,7 @@ def head_start(file: StoreFile, goal: Goal) -> HeadStart:
 
 def _within_flash(goal: Goal, rung: Config, parameters: int) -> Config | None:
     """The rung, or its int8 where only that can fit."""
-    if not goal.question.core or _FLOAT_BYTES * parameters <= (room := goal.question.most_flash):
+    if not goal.question.target or _FLOAT_BYTES * parameters <= (room := goal.question.most_flash):
         return rung
     quantisable = (
         Runtime.ONNX_INT8 in registry.find(rung.detector).runtimes and _INT8_BYTES * parameters <= room

@@ -5,7 +5,7 @@ It depends only on the seed, the trial's number and the trials before it.
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,30 +20,14 @@ from engine.ladder.tiers import LADDER_SCALES
 from engine.search import space
 from engine.search.goal import Goal
 from engine.search.head_start import HeadStart
+from engine.search.ranking import Ranking, merit
 from engine.search.space import ALONE, INT8, LEAD, PARTNER, SMOOTH, Values
 from store.records import Trial, TrialOutcome
 
-_PRICE_OF_CYCLES = 0.03
-"""Twice the cycles have to buy 2% of quality. It also keeps a search from chasing noise with size."""
 _CONTENDERS, _CONTENDING = 3, 0.6
 _REACH, _SHARPNESS = 2.5, 12
 _PARTNERED = 0.2
 _DRAWS = 30
-
-
-def merit(trial: Trial) -> float:
-    """A share of faults moves in steps, so AUC-PR has a small say."""
-    return (trial.value or 0) + 0.1 * (trial.auc_pr or 0)
-
-
-def worth(trial: Trial) -> float:
-    return float(merit(trial) / (trial.cycles or 1) ** _PRICE_OF_CYCLES)
-
-
-def best_first(trials: Iterable[Trial]) -> list[Trial]:
-    """Those with a result."""
-    good = (trial for trial in trials if trial.outcome is TrialOutcome.OK)
-    return sorted(good, key=lambda trial: (-worth(trial), trial.number))
 
 
 @dataclass(frozen=True)
@@ -72,8 +56,12 @@ class Proposer:
         return space.config_of(values, self.goal.entities[0])
 
     @cached_property
+    def _ranking(self) -> Ranking:
+        return Ranking(self.known, self.goal.entities[0])
+
+    @property
     def _good(self) -> list[Trial]:
-        return best_first(self.known)
+        return self._ranking.best_first
 
     @cached_property
     def _contenders(self) -> dict[str, Trial]:
@@ -142,14 +130,10 @@ class Proposer:
 
     def _sampled(self, rng: np.random.Generator) -> Config:
         """A family by how good its best is, and then Optuna's parameters for it, about those of that best."""
-        families: dict[tuple[str, str], Trial] = {}
-        for trial in self._good:
-            families.setdefault((trial.detector, trial.runtime), trial)
-        odds = np.array([worth(trial) + 1e-9 for trial in families.values()])
+        leaders = self._ranking.leaders
+        odds = np.array([max(1e-9, self._ranking.worth(trial)) for trial in leaders])
         odds = (odds / odds.max()) ** _SHARPNESS
-        about = self._values(
-            Config.of_trial(list(families.values())[rng.choice(len(odds), p=odds / odds.sum())])
-        )
+        about = self._values(Config.of_trial(leaders[rng.choice(len(odds), p=odds / odds.sum())]))
         partners = [name for name in self._contenders if name != about[LEAD]]
         if rng.random() < _PARTNERED:
             partner = str(rng.choice([ALONE, *partners]))
@@ -176,7 +160,10 @@ class Proposer:
                 over = math.log(trial.strain or 1) if trial.outcome is TrialOutcome.OVER_LIMIT else 0.0
                 params = {key: values[key] for key in wanted}
                 yield optuna.trial.create_trial(
-                    value=worth(trial), params=params, distributions=wanted, constraints={"limits": over}
+                    value=self._ranking.worth(trial),
+                    params=params,
+                    distributions=wanted,
+                    constraints={"limits": over},
                 )
 
     def _random(self, rng: np.random.Generator) -> Iterator[Config]:

@@ -17,7 +17,8 @@ from engine.runner.slots import Slots
 from engine.runner.steps import Reply, Stopped, TrialStep, Tried
 from engine.search.goal import Goal
 from engine.search.head_start import HeadStart, head_start
-from engine.search.proposals import Proposer, best_first, merit
+from engine.search.proposals import Proposer
+from engine.search.ranking import Ranking, merit
 from store import reader, writer
 from store.blobs import Blobs
 from store.errors import UserError
@@ -27,7 +28,6 @@ from store.records import AuditEvent, Trial, TrialOutcome
 _HOPELESS = 0.7
 """Of the best trial's first look."""
 _LONGEST_TRIAL = 1 / 3
-_AS_GOOD = 0.98
 _FINAL_S, _MOST_FOR_FINALS = 6, 0.3
 
 
@@ -52,23 +52,11 @@ class Searcher:
         }
         self._start = HeadStart([], {}, {}) if goal.random else head_start(file, goal)
         self._configs = {number: Config.of_trial(trial) for number, trial in self.trials.items()}
+        self.ranking = Ranking(self.trials.values(), goal.entities[0])
 
     @property
     def elapsed_s(self) -> float:
         return time.monotonic() - self._began
-
-    @property
-    def good(self) -> list[Trial]:
-        return best_first(self.trials.values())
-
-    def finalists(self) -> list[Trial]:
-        """Its choice; the best at any cost; and the cheapest that is as good as the best rung."""
-        if not (good := self.good):
-            return []
-        rung = max((merit(trial) for trial in good if trial.overrides == "{}"), default=merit(good[0]))
-        as_good = [trial for trial in good if merit(trial) >= _AS_GOOD * rung]
-        chosen = good[0], max(good, key=merit), min(as_good, key=lambda trial: trial.cycles or 0)
-        return list({trial.number: trial for trial in chosen}.values())
 
     def run(self, open_slots: Callable[[], Slots]) -> Generator[Progress, None, None]:
         with ExitStack() as stack:
@@ -89,9 +77,10 @@ class Searcher:
     def _left_s(self, slots: int) -> float:
         """The finalists are fitted again and meet the test part within the budget too."""
         share = len({entity.train_blob for entity in self.goal.all_entities}) / len(self.goal.entities)
-        slowest = {each.detector: each.seconds for each in sorted(self.good, key=lambda each: each.seconds)}
+        by_time = sorted(self.ranking.best_first, key=lambda trial: trial.seconds)
+        slowest = {trial.detector: trial.seconds for trial in by_time}
         finals = sum(
-            share * slowest[trial.detector] / min(2, slots) + _FINAL_S / 2 for trial in self.finalists()
+            share * slowest[trial.detector] / min(2, slots) + _FINAL_S / 2 for trial in self.ranking.finalists
         )
         return self.budget_s - self.elapsed_s - min(finals + _FINAL_S, _MOST_FOR_FINALS * self.budget_s)
 
@@ -137,6 +126,7 @@ class Searcher:
         )
         trial = replace(trial, seconds=self._timeout_s) if _timed_out(trial) else trial
         trial = self.trials[trial.number] = replace(trial, elapsed_s=self.elapsed_s)
+        self.ranking = Ranking(self.trials.values(), self.goal.entities[0])
         said = f"trial {trial.number}, {Config.of_trial(trial).label}: {self.summary(trial)}"
         writer.add_trial(
             self.file,
@@ -152,7 +142,7 @@ class Searcher:
         return f"{self.goal.question.rank_by.label} {text.quality(trial.value)}{cycles}"
 
     def _progress(self, message: str = "") -> Progress:
-        best = next(iter(self.good), None)
+        best = next(iter(self.ranking.finalists), None)
         so_far = f"best so far: {best.detector}, {self.summary(best)}" if best else "nothing fits yet"
         done, left_s = len(self.trials), max(0.0, self.budget_s - self.elapsed_s)
         pace = self.elapsed_s / max(1, done)
@@ -162,7 +152,7 @@ class Searcher:
         )
 
     def _require_a_result(self, cut_short: bool) -> None:
-        if self.good:
+        if self.ranking.best_first:
             return
         tried, budget = text.count(len(self.trials), "trial"), text.duration(self.budget_s)
         over = [trial for trial in self.trials.values() if trial.outcome is TrialOutcome.OVER_LIMIT]
@@ -185,5 +175,5 @@ def _timed_out(trial: Trial) -> bool:
 
 
 def _bar(known: list[Trial]) -> float:
-    good = best_first(known)
+    good = [trial for trial in known if trial.outcome is TrialOutcome.OK]
     return _HOPELESS * (max(good, key=merit).glance or 0) if good else 0.0

@@ -8,7 +8,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from engine.detectors import registry
 from engine.detectors.ensemble.catalogue import JOIN
-from engine.detectors.spec import Param, Runtime, of_member, smooth
+from engine.detectors.spec import SHORTEST_WINDOW, Param, Runtime, of_member, smooth
 from engine.ladder.cells import Config, encode_overrides
 from engine.ladder.scaling import baseline, final_params
 from store.records import EntityRecord
@@ -19,7 +19,6 @@ Values = dict[str, Any]
 The rest is for the whole.
 """
 LEAD, PARTNER, INT8, SMOOTH, ALONE = "lead", "partner", "int8", "smooth", ""
-_SHORTEST_WINDOW = 8
 
 
 def distribution(
@@ -31,7 +30,7 @@ def distribution(
     """
     if param.choices:
         return CategoricalDistribution(param.choices)
-    least = _SHORTEST_WINDOW if param.role == "window" else 0
+    least = SHORTEST_WINDOW if param.role == "window" else 0
     span = param.span or (param.role and (max(least, param.default / 8), 2 * param.default))
     if not span:
         return None

@@ -15,10 +15,9 @@ from store.records import Alarms, DatasetRecord, EntityRecord
 
 @dataclass(frozen=True)
 class PooledAlarms:
-    """`held_out_rows` and `validation` are those of the entity with the least, the latter in the budget's
-    unit.
+    """`named_share` is how often the first suspect of a caught fault was its signal.
 
-    `named_share` is how often the first suspect of a caught fault was its signal.
+    `held_out_rows` are those of the entity with the fewest, and `validation` the same in the budget's unit.
     """
 
     evidence: Evidence

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from engine.measure.evidence import Readiness
 from engine.selection.candidate import Candidate, Verdict
 from engine.selection.capacity import Capacity, capacity
 from engine.selection.coverage import Coverage, coverages
@@ -14,6 +15,7 @@ from engine.selection.verdicts import judge
 
 FEWEST_EVENTS = 5
 """Fewer fault events than this cannot rank detectors."""
+_SAME_RATE = 0.95
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,20 @@ class Selection:
     @property
     def missing(self) -> int:
         return sum(len(each.entities) for each in self.missing_runs)
+
+    @property
+    def tau_is_below_own_rate(self) -> bool:
+        """Then a monitor may fit the ECU only because it is asked about fewer samples than it needs."""
+        rate = self.matrix.rate_hz
+        return bool(rate and self.question.ecu and self.question.tau < _SAME_RATE * rate)
+
+    @property
+    def readiness(self) -> Readiness:
+        """That of the recommendation. Where nothing is accepted, nothing is ready."""
+        if not self.recommendation:
+            return Readiness.NOT_READY if self.closest else Readiness.UNPROVEN
+        own = self.recommendation.readiness
+        return Readiness.UNPROVEN if own is Readiness.READY and self.tau_is_below_own_rate else own
 
     def entities(self, candidate: Candidate) -> list[EntityRow]:
         matrix, rates, tau = self.matrix, self.capacity, self.question.tau

@@ -110,6 +110,17 @@ class Candidate:
         return self.matrix.kind_auc_pr.get(self.index, {})
 
     @property
+    def rough_suspects(self) -> bool:
+        """Whether its C names signals by a rule of its own, to which `named_share` does not apply."""
+        costs = self.matrix.firmware
+        return bool(costs and costs.rough_suspects[self.index])
+
+    @property
+    def failed_on_target(self) -> bool:
+        costs = self.matrix.firmware
+        return bool(costs and (costs.figures["failed"][self.index] == 1).any())
+
+    @property
     def readiness(self) -> Readiness:
         return self.alarms.evidence.readiness if self.alarms else Readiness.UNPROVEN
 

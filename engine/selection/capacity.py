@@ -1,15 +1,15 @@
 """The rate that each configuration can sustain on each entity: as measured, or projected for an ECU."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from engine.ladder.tiers import CPU
+from engine.mcu.targets import cycles_of
 from engine.selection.alarms import PooledAlarms, pool
 from engine.selection.ecu import Ecu
 from engine.selection.limits import CEILINGS, RETRAINING, Limit
-from engine.selection.matrix import Flags, Floats, ResultMatrix, highest
+from engine.selection.matrix import FirmwareCosts, Flags, Floats, ResultMatrix, highest
 from engine.selection.question import Mode, Question
 from store.errors import UserError
 
@@ -38,8 +38,12 @@ class Capacity:
 
     def sustained(self, mode: Mode) -> Floats:
         """The highest feasible τ; 0 where the run failed or is missing."""
-        rates = self.wps if mode is Mode.BATCH else np.minimum(self.wps, 1e6 / self.latency_us)
-        return np.nan_to_num(rates)
+        return self._sustained[mode]
+
+    @cached_property
+    def _sustained(self) -> dict[Mode, Floats]:
+        streamed = np.minimum(self.wps, 1e6 / self.latency_us)
+        return {Mode.BATCH: np.fmax(self.wps, 0), Mode.STREAM: np.fmax(streamed, 0)}
 
 
 def broken(rates: Capacity, question: Question) -> dict[Limit, Flags]:
@@ -73,8 +77,8 @@ def capacity(matrix: ResultMatrix, question: Question) -> Capacity:
     stretch = 1 / np.where(share > 0, share, np.nan)
     candidate = np.zeros(len(matrix.configs), np.bool_)
     for at in matrix.representatives.values():
-        candidate[at] = matrix.configs[at].device == CPU and matrix.configs[at].threads <= question.threads
-    alarms = pool(matrix.dataset, matrix.entities, matrix.alarms, matrix.ok, question.alarm_setting.budget)
+        candidate[at] = matrix.configs[at].is_within(question.threads)
+    alarms = _pooled(matrix, question.alarm_setting.budget)
     nothing = np.full(len(matrix.configs), np.nan)
     on_host = Capacity(
         candidate=candidate,
@@ -90,21 +94,26 @@ def capacity(matrix: ResultMatrix, question: Question) -> Capacity:
         instructions=nothing,
         cycles=nothing,
     )
-    return _on_target(on_host, matrix.firmware.figures, ecu) if ecu.target and matrix.firmware else on_host
+    return _on_target(on_host, matrix.firmware, ecu) if ecu.target and matrix.firmware else on_host
 
 
-def _on_target(rates: Capacity, costs: Mapping[str, Floats], ecu: Ecu) -> Capacity:
+@lru_cache(maxsize=1)
+def _pooled(matrix: ResultMatrix, budget: float) -> list[PooledAlarms | None]:
+    """Kept, since it takes long for thousands of configurations and is the same at every τ."""
+    return pool(matrix.dataset, matrix.entities, matrix.alarms, matrix.ok, budget)
+
+
+def _on_target(rates: Capacity, firmware: FirmwareCosts, ecu: Ecu) -> Capacity:
     """Streams share the code, and each has a state."""
     assert ecu.clock_hz
-    ratio = ecu.cycles_per_instruction
-    cycles = costs["instructions"] * ratio if ratio else costs["cycles"]
+    costs = firmware.figures
+    cycles = cycles_of(costs["instructions"], costs["cycles"], ecu.cycles_per_instruction)
     wps = ecu.clock_hz * ecu.cpu_share / ecu.streams / cycles
-    rough = (costs["rough_suspects"] == 1).any(axis=1)
     return replace(
         rates,
         alarms=[
             replace(each, named_share=None) if each and unmeasured else each
-            for each, unmeasured in zip(rates.alarms, rough, strict=True)
+            for each, unmeasured in zip(rates.alarms, firmware.rough_suspects, strict=True)
         ],
         wps=wps,
         latency_us=1e6 / wps,

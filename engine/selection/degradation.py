@@ -59,7 +59,7 @@ def ladder(matrix: ResultMatrix) -> Ladder:
     for index, (config, tier) in enumerate(zip(matrix.configs, matrix.tiers, strict=True)):
         if tier in SCALE:
             # On the accelerator torch stands in for the default runtime.
-            plain = backends.is_usual(config.runtime) or config.device != CPU
+            plain = backends.is_default(config.runtime) or config.device != CPU
             name = config.variant if plain else f"{config.variant} ({config.runtime})"
             lines.setdefault(name, {})[tier] = _rung(matrix, index, optional(auc_pr[index]))
     tiers = [tier.value for tier in SCALE if tier in matrix.tiers]

@@ -1,6 +1,5 @@
 """A question as it is typed, on the command line, in the app or in Python, and how that is read."""
 
-import difflib
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import TypeVar
@@ -8,8 +7,9 @@ from typing import TypeVar
 from engine.measure.budget import ALARM_RATES, AlarmSetting
 from engine.selection.ecu import PARTS, Ecu
 from engine.selection.limits import CEILINGS, Option
-from engine.selection.quantities import parse_number, parse_tau
+from engine.selection.quantities import parse_number, parse_tau, parse_whole
 from engine.selection.question import REFERENCE_TAU, Metric, Mode, Question
+from engine.text import did_you_mean
 from store.errors import UserError
 
 QuestionForm = Mapping[str, str]
@@ -47,9 +47,7 @@ OPTIONS = {
 def form_of(keywords: Mapping[str, object]) -> dict[str, str]:
     for key in keywords:
         if key not in OPTIONS:
-            close = difflib.get_close_matches(key, OPTIONS, n=1)
-            remedy = f"Did you mean {close[0]!r}?" if close else f"They are {', '.join(OPTIONS)}."
-            raise UserError(f"{key!r} is not a part of a question.", remedy)
+            raise UserError(f"{key!r} is not a part of a question.", did_you_mean(key, OPTIONS))
         if keywords[key] == "":
             raise UserError(f"{OPTIONS[key].flag} is empty.", "Give it a value, or leave it out.")
     return {key: str(value) for key, value in keywords.items() if value is not None}
@@ -97,9 +95,7 @@ def _threads(form: QuestionForm, ecu: Ecu | None) -> int:
     written = form.get("threads", "").strip()
     if not written:
         return ecu.threads if ecu else 1
-    if not (written.removeprefix("-").isdecimal() and len(written) < 10):
-        raise UserError(f"The thread budget must be a whole number, not {written!r}.")
-    if (threads := int(written)) < 1:
+    if (threads := parse_whole(written, "The thread budget")) < 1:
         raise UserError(f"The thread budget must be at least 1, not {threads}.")
     if ecu and threads > ecu.threads:
         raise UserError(f"The thread budget is {threads}, but {ecu.name} has {ecu.threads}.")

@@ -41,10 +41,12 @@ class FirmwareCosts:
             & (self.figures["weight_bytes"] >= 0)
         )
 
-    def lacking(self, ok: Flags, most_flash: float) -> Flags:
-        return ok & (
-            np.isnan(self.figures["failed"]) | self.too_heavy & (self.figures["weight_bytes"] <= most_flash)
-        )
+    @cached_property
+    def rough_suspects(self) -> Flags:
+        return np.asarray((self.figures["rough_suspects"] == 1).any(axis=1))
+
+    def lacking(self, ok: Flags) -> Flags:
+        return ok & np.isnan(self.figures["failed"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +56,9 @@ class ResultMatrix:
     `alarms` has the same for one alarm setting, and `run_ids` the good run with the lowest seed, or "".
     `event_auc_pr` has one `[config, event]` array per entity, and is filled only for few entities.
     `expected` are the variants that a complete answer has at every scale, `runnable` those that are
-    installed, and `models` tells, by detector,
-    overrides and scale, which of them come to the same final parameters.
-    `outdated` names the detectors that have runs of another version, which are left out. With `firmware`, it
-    is for a question about a microcontroller, to which the host's timings do not matter.
+    installed, and `models` tells, by detector, overrides and scale, which of them come to the same final
+    parameters. `outdated` names the detectors that have runs of another version, which are left out. With
+    `firmware`, it is for a question about a microcontroller, to which the host's timings do not matter.
     """
 
     dataset: DatasetRecord
@@ -147,7 +148,7 @@ class ResultMatrix:
 
     @cached_property
     def anomaly_rates(self) -> Floats:
-        return np.array([entity.anomaly_rate for entity in self.entities], dtype=np.float64)
+        return anomaly_rates_of(self.entities)
 
     @cached_property
     def judged(self) -> Flags:
@@ -171,16 +172,14 @@ class ResultMatrix:
         return own_rate(self.entities)
 
     def chance(self, metric: Metric = Metric.AUC_PR) -> Floats:
-        if metric in (Metric.AUC_PR, Metric.VUS_PR):
-            return self.anomaly_rates
-        return np.where(self.judged, _CHANCE.get(metric, 0), np.nan)
+        return chance_of(metric, self.anomaly_rates)
 
     def counted(self, metric: Metric, usable: Flags) -> Floats:
         """The metric where `usable`, chance where the run is not, and NaN where there is no run."""
         return np.where(usable, self[metric], np.where(self.ran, self.chance(metric), np.nan))
 
     def weights(self, metric: Metric) -> Floats:
-        return entity_weights(self.dataset, self.entities, metric)
+        return entity_weights(self.dataset, self.faults, metric)
 
     def average(self, values: Floats, metric: Metric) -> Floats:
         return mean(values, self.weights(metric))
@@ -189,16 +188,26 @@ class ResultMatrix:
         return self.average(self.counted(metric, usable), metric)
 
 
+def anomaly_rates_of(entities: list[EntityRecord]) -> Floats:
+    return np.array([entity.anomaly_rate for entity in entities], dtype=np.float64)
+
+
+def chance_of(metric: Metric, anomaly_rates: Floats) -> Floats:
+    if metric in (Metric.AUC_PR, Metric.VUS_PR):
+        return anomaly_rates
+    return np.where(np.isnan(anomaly_rates), np.nan, _CHANCE.get(metric, 0))
+
+
 def own_rate(entities: list[EntityRecord]) -> float | None:
     """The recording's own rate, which is the natural τ: that of its fastest entity."""
     rates = [entity.rate_hz for entity in entities if entity.rate_hz]
     return max(rates) if len(rates) == len(entities) else None
 
 
-def entity_weights(dataset: DatasetRecord, entities: list[EntityRecord], metric: Metric) -> Floats:
+def entity_weights(dataset: DatasetRecord, faults: Floats, metric: Metric) -> Floats:
     """The drives of a fleet, and any entity's share caught, weigh by their faults; other entities alike."""
     by_faults = metric is Metric.CAUGHT or dataset.fit == Fit.FLEET
-    return np.array([entity.n_events if by_faults else 1 for entity in entities], dtype=np.float64)
+    return faults if by_faults else np.ones(len(faults))
 
 
 def mean(values: Floats, weights: Floats | float = 1.0) -> Floats:

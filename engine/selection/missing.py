@@ -1,13 +1,15 @@
 """The runs that a question still lacks, and how long they would take."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from engine.ladder.cells import Cell, Config
 from engine.ladder.estimate import COUNTING_S, Estimator
-from engine.ladder.tiers import CPU, LADDER_SCALES, tier_of
+from engine.ladder.request import Request
+from engine.ladder.tiers import LADDER_SCALES, tier_of
 from engine.selection.matrix import ResultMatrix, mean
 from engine.selection.question import Question
 
@@ -25,18 +27,13 @@ class MissingRuns:
 
 
 def missing_runs(matrix: ResultMatrix, question: Question) -> list[MissingRuns]:
-    budget, found = question.threads, _missing_runs(matrix, question.threads)
+    budget, found = question.threads, list(_missing_runs(matrix, question.threads))
     if not matrix.firmware:
         return found
-    lacking = matrix.firmware.lacking(matrix.ok, question.most_flash) & matrix.settled
+    lacking = matrix.firmware.lacking(matrix.ok) & matrix.settled
     for at in matrix.representatives.values():
         config = matrix.configs[at]
-        if (
-            config.device == CPU
-            and config.threads <= budget
-            and lacking[at].any()
-            and _is_runnable(matrix, config)
-        ):
+        if config.is_within(budget) and lacking[at].any() and _is_runnable(matrix, config):
             names = (entity.name for entity, own in zip(matrix.entities, lacking[at], strict=True) if own)
             found.append(MissingRuns(config, tuple(names), cost_only=True))
     return found
@@ -46,6 +43,7 @@ def _is_runnable(matrix: ResultMatrix, config: Config) -> bool:
     return (config.detector, config.overrides, config.runtime) in matrix.runnable
 
 
+@lru_cache(maxsize=1)
 def _missing_runs(matrix: ResultMatrix, budget: int) -> list[MissingRuns]:
     threads, names = min(budget, matrix.cores), np.array([entity.name for entity in matrix.entities], object)
     wanted: dict[tuple[object, ...], Config] = {}
@@ -58,7 +56,7 @@ def _missing_runs(matrix: ResultMatrix, budget: int) -> list[MissingRuns]:
     unsettled = np.asarray(~matrix.settled.all(axis=1)).tolist()
     for model, at in stored.items():
         config = matrix.configs[at]
-        within = config.device == CPU and config.threads <= budget
+        within = config.is_within(budget)
         if unsettled[at] and within and _is_runnable(matrix, config) and config not in matrix.searched:
             lacking = ~matrix.settled[at] & (matrix.ran[at] | (model in wanted))
             found += [MissingRuns(config, tuple(names[lacking]))] if lacking.any() else []
@@ -82,6 +80,13 @@ def cells(matrix: ResultMatrix, missing: Iterable[MissingRuns]) -> list[Cell]:
     ]
 
 
+def request_for(request: Request, question: Question) -> Request:
+    """With the costs that an answer about a microcontroller needs."""
+    if not question.target:
+        return request
+    return replace(request, targets=(question.target.name,), most_flash=question.most_flash)
+
+
 def estimates_s(matrix: ResultMatrix, missing: Iterable[MissingRuns]) -> list[float]:
     estimator, fitted = Estimator(), set()
     for config, seconds in zip(matrix.configs, mean(matrix["work_s"]).tolist(), strict=True):
@@ -91,8 +96,7 @@ def estimates_s(matrix: ResultMatrix, missing: Iterable[MissingRuns]) -> list[fl
     models = len({entity.train_blob for entity in matrix.entities})
     found = []
     for each in missing:
-        own = min(models, len(each.entities))
-        first = estimator.seconds(each.config, matrix.model_of(each.config)[:2] not in fitted)
-        running = own * first + (len(each.entities) - own) * estimator.seconds(each.config, False, False)
+        own, needs_fit = min(models, len(each.entities)), matrix.model_of(each.config)[:2] not in fitted
+        running = estimator.seconds_for(each.config, own, len(each.entities), needs_fit)
         found.append(running * (not each.cost_only) + own * COUNTING_S * bool(matrix.firmware))
     return found

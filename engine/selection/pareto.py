@@ -40,7 +40,7 @@ _AXES = {
 
 def axes_of(question: Question, tier: str | None = None) -> list[Axis]:
     """A tier is shown as the host measured it."""
-    return list(Axis)[3:] if question.core and not tier else list(Axis)[:3]
+    return list(Axis)[3:] if question.target and not tier else list(Axis)[:3]
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,11 @@ class Point:
 
 @dataclass(frozen=True)
 class Pareto:
-    """Points from the cheapest to the dearest. `target` is where τ or the limit lies on the axis, if any."""
+    """Points from the cheapest to the dearest. `limit` is where τ or the limit lies on the axis, if any."""
 
     axis: Axis
     points: list[Point]
-    target: float | None
+    limit: float | None
     chance: float | None
 
     @property
@@ -74,7 +74,7 @@ def pareto(matrix: ResultMatrix, question: Question, axis: Axis, tier: str | Non
     """Of the question's candidates, or of one tier as measured. Incomplete configurations are left out."""
     rates = capacity(matrix, replace(question, ecu=None) if tier else question)
     shown = np.array([own == tier for own in matrix.tiers], np.bool_) if tier else rates.candidate
-    costs, target = {
+    costs, limit = {
         Axis.THROUGHPUT: (lowest(rates.wps), question.tau),
         Axis.LATENCY: (highest(rates.latency_us), 1e6 / question.tau),
         Axis.SIZE: (highest(matrix["model_bytes"]), None),
@@ -99,5 +99,5 @@ def pareto(matrix: ResultMatrix, question: Question, axis: Axis, tier: str | Non
             leader = point = replace(point, on_front=True)
         points.append(point)
     return Pareto(
-        axis, points, target, optional(matrix.average(matrix.chance(question.rank_by), question.rank_by))
+        axis, points, limit, optional(matrix.average(matrix.chance(question.rank_by), question.rank_by))
     )

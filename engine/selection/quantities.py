@@ -51,6 +51,12 @@ def parse_number(written: str, flag: str, share: bool = False) -> float:
     return round(value / 100, 12) if unit else value
 
 
+def parse_whole(written: str, what: str) -> int:
+    if not (written.removeprefix("-").isdecimal() and len(written) < 12):
+        raise UserError(f"{what} must be a whole number, not {written!r}.")
+    return int(written)
+
+
 def parse_bytes(written: str) -> float:
     return _quantity(written, _BYTES, "a size, such as 512kB, 8MB or 64MiB")
 

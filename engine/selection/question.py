@@ -68,15 +68,15 @@ class Question:
         return bool(self.ecu and self.ecu.has_speed)
 
     @property
-    def core(self) -> Target | None:
+    def target(self) -> Target | None:
         """The microcontroller that it is about, if any."""
         return TARGETS[self.ecu.target] if self.ecu and self.ecu.target else None
 
     @property
     def most_flash(self) -> float:
         """Of weights, for a model to be worth compiling."""
-        assert self.core
-        return self.limits.get("max_flash") or self.core.most_flash
+        assert self.target
+        return self.limits.get("max_flash") or self.target.most_flash
 
     @property
     def most_cycles(self) -> float | None:
@@ -85,14 +85,14 @@ class Question:
         return ecu.clock_hz * ecu.cpu_share / ecu.streams / self.tau if ecu and ecu.clock_hz else None
 
     @property
-    def target(self) -> str:
+    def tau_text(self) -> str:
         return f"τ = {text.number(self.tau)}/s ({text.duration(1 / self.tau)})"
 
-    def describe(self, with_target: bool = True) -> str:
-        what, where = f"{self.dataset} at {self.target}" if with_target else self.dataset, f"on {self.host}"
-        if self.ecu and self.core:
+    def describe(self, with_tau: bool = True) -> str:
+        what, where = f"{self.dataset} at {self.tau_text}" if with_tau else self.dataset, f"on {self.host}"
+        if self.ecu and self.target:
             clock, share = text.hertz(self.ecu.clock_hz), text.percent(self.ecu.cpu_share)
-            return f"{what}, on {self.ecu.name}: {share} of a {self.core.core} at {clock}"
+            return f"{what}, on {self.ecu.name}: {share} of a {self.target.core} at {clock}"
         if self.ecu and self.projected:
             where = f"projected for {self.ecu.name} from {self.host}"
         elif self.ecu:

@@ -22,7 +22,7 @@ def judge(matrix: ResultMatrix, question: Question, capacity: Capacity) -> list[
     accepted = allowed_by(capacity, question) & matrix.ran.all(axis=1) & (feasible.sum(axis=1) >= needed)
     uncounted = np.zeros_like(accepted)
     if matrix.firmware:
-        uncounted |= matrix.firmware.lacking(matrix.ok, question.most_flash).any(axis=1)
+        uncounted |= matrix.firmware.lacking(matrix.ok).any(axis=1)
     accepted &= ~uncounted
     usable = np.where(accepted[:, None], feasible, matrix.ok)
     auc_pr = matrix.quality(Metric.AUC_PR, usable)
@@ -52,12 +52,16 @@ def judge(matrix: ResultMatrix, question: Question, capacity: Capacity) -> list[
         np.nan_to_num(highest(matrix["seeds"])).tolist(),
         np.asarray(disturbed.any(axis=1)).tolist(),
     )
-    court, setting, found = _Court(matrix, question, capacity, needed, uncounted), question.alarm_setting, []
+    verdicts, setting, found = (
+        _Verdicts(matrix, question, capacity, needed, uncounted),
+        question.alarm_setting,
+        [],
+    )
     for at, count in enumerate(counts):
         if capacity.candidate[at]:
             own, tally = {name: values[at] for name, values in figures.items()}, _Counts(*count)
             broke = [limit for limit, values in over.items() if values[at]]
-            verdict, reasons = court.verdict(at, own, headroom[at], tally, broke)
+            verdict, reasons = verdicts.of(at, own, headroom[at], tally, broke)
             notes = [*reasons.values()]
             notes += (
                 [f"{text.count(tally.failed_seeds, 'failed seed')} at chance"] if tally.failed_seeds else []
@@ -87,11 +91,9 @@ def _rank(candidate: Candidate) -> tuple[object, ...]:
 
 @dataclass(frozen=True)
 class _Counts:
-    """Entities with a run; with a good one; with enough throughput; within the deadline as well; and
-    feasible.
+    """Of entities. The `fast` have enough throughput, and the `timely` meet the deadline as well.
 
-    A disturbed timing rejects nothing, so it counts as `fast` and `timely`, but not as `feasible`
-    unless it is.
+    A disturbed timing rejects nothing, so it counts as both, but not as `feasible` unless it is.
     """
 
     ran: int
@@ -103,14 +105,14 @@ class _Counts:
 
 
 @dataclass(frozen=True)
-class _Court:
+class _Verdicts:
     matrix: ResultMatrix
     question: Question
     capacity: Capacity
     needed: int
     uncounted: Flags
 
-    def verdict(
+    def of(
         self, at: int, figures: dict[str, float | None], headroom: float, counts: _Counts, over: list[Limit]
     ) -> tuple[Verdict, dict[str, str]]:
         """The verdict, and its reasons by the name of the limit that each is about."""
@@ -146,7 +148,7 @@ class _Court:
         at_chance = f"; counted at chance{where(total - counts.feasible)}" if counts.feasible < total else ""
         mark, host = (
             "projected " * question.projected,
-            " on this host" * bool(question.ecu and not (question.projected or question.core)),
+            " on this host" * bool(question.ecu and not (question.projected or question.target)),
         )
         return Verdict.FEASIBLE, {"": f"{mark}{text.times(headroom)} headroom{host}{at_chance}"}
 
@@ -180,6 +182,6 @@ class _Court:
             return limit.unmeasured
         bound, limit = (
             question.limits[limit.option.key] or 0,
-            RAM if question.core and limit is MEMORY else limit,
+            RAM if question.target and limit is MEMORY else limit,
         )
         return limit.reason(figure, bound, question.projected, unit_name(self.matrix.rate_hz))

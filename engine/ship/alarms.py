@@ -1,6 +1,4 @@
-"""A stored model's alarms under one setting: its points for an export, and entry by entry for the alarm
-log.
-"""
+"""A stored model's alarms under one setting: its points for an export, and the entries of its alarm log."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +8,7 @@ import numpy as np
 
 from engine.data.model import Part
 from engine.data.stored import events_of, load_part, signals_of
-from engine.evaluation.evaluator import Evaluator, Naming, judge_of
+from engine.evaluation.evaluator import Evaluator, SuspectFinder, judge_of
 from engine.evaluation.stored_model import StoredModel
 from engine.ladder.cells import EVALUATION_VERSION, Config
 from engine.measure import tuning
@@ -42,7 +40,7 @@ def points_of(
 ) -> list[Alarms | None]:
     """For the runs of one model.
 
-    What is not stored is worked out, and the model then passes the gate again.
+    What is not stored is worked out, and the model then passes the stream check again.
     """
     points = stored_points(runs, setting, units)
     if all(points) and all(
@@ -53,7 +51,9 @@ def points_of(
     tests = (evaluator.score(found.entity) for found in runs)
     validation = evaluator.validation_judge(runs[0].entity)
     point = tuning.for_setting(validation, setting, units[0]) if validation else None
-    return [point and Naming(evaluator.scoring, scored).judged(judge, point) for scored, judge in tests]
+    return [
+        point and SuspectFinder(evaluator.scoring, scored).judged(judge, point) for scored, judge in tests
+    ]
 
 
 def alarm_log(blobs: Blobs, runs: Sequence[RunRecords], setting: AlarmSetting) -> AlarmLog:

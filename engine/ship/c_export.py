@@ -55,7 +55,7 @@ def c_files(
     if firmware.program.rough_suspects:
         manifest["warnings"].append(_ROUGH)
     firmware.settings = replace(firmware.settings, about=_about(manifest))
-    stored = reader.firmware_costs(file, [run.artifact_id or ""]).values()
+    stored = reader.firmware_costs(file, run)
     names = (
         request.targets
         or [cost.target for cost in stored if cost.status is Status.OK]
@@ -65,7 +65,7 @@ def c_files(
     for name in names:
         try:
             counted[name] = firmware.measure(targets.find(name))
-        except (toolchain.BuildError, EmulationError) as error:
+        except (toolchain.BuildError, EmulationError, Skip) as error:
             raise UserError(
                 f"The C of run {run.run_id} fails on {name}: {error}.", "Nothing was written."
             ) from error
@@ -85,13 +85,18 @@ def selftest(firmware: Firmware, run_id: str, counted: dict[str, Figures]) -> st
         bounds = np.float32(
             np.where(ready, [vectors.scores - vectors.slack, vectors.scores + vectors.slack], 0)
         )
-    starts = np.isin(np.arange(len(ready)), vectors.part.starts)
+    flags = {
+        "AFTER_GAP": np.isin(np.arange(len(ready)), vectors.part.starts),
+        "READY": ready,
+        "ALARM": vectors.alarms == 1,
+        "NEAR_THRESHOLD": vectors.alarms == EITHER,
+    }
     return render(
         "selftest.c", prefix=prefix, PREFIX=prefix.upper(), run_id=run_id, rows=vectors.part.rows,
         bounds=np.transpose(bounds),
-        flags=np.uint8(starts + 2 * ready + 4 * (vectors.alarms == 1) + 8 * (vectors.alarms == EITHER)),
+        flag_names=list(flags), flags=np.packbits(list(flags.values()), axis=0, bitorder="little")[0],
         counted=[(targets.find(name), figures) for name, figures in counted.items()],
-        functions=functions_for("ENDLESS"),
+        functions=functions_for("FLOAT_INF"),
     ) + "\n"  # fmt: skip
 
 

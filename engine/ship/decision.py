@@ -36,19 +36,20 @@ def decision(answer: Answer, log: AlarmLog | str) -> Decision:
     question, setting = answer.question, answer.question.alarm_setting
     load = (
         [wording.fit_on_target(question, best), *wording.how_counted(question)]
-        if question.core
+        if question.target
         else [lines.fit]
     )
     doubts = list(wording.alarm_warnings(best.alarms, setting)) if best.alarms else []
     sections = watched | {
         "Evidence": [lines.caught, lines.false_alarms, *doubts, wording.basis(answer.matrix)],
         "What it misses": _misses(answer, log),
-        "Load on the ECU": [*load, *(seldom := wording.too_seldom(answer))],
+        "Load on the ECU": [*load, *wording.below_own_rate(answer)],
         "Next step": _next_steps(answer),
     }
     rate = text.number(answer.matrix.rate_hz or question.tau)
-    readiness = Readiness.UNPROVEN if seldom and best.readiness is Readiness.READY else best.readiness
-    return Decision(_TITLES[readiness], f"The monitor is {best.label}, run {rate} times a second.", sections)
+    return Decision(
+        _TITLES[answer.readiness], f"The monitor is {best.label}, run {rate} times a second.", sections
+    )
 
 
 def _signals(answer: Answer) -> str:
@@ -95,9 +96,11 @@ def _misses(answer: Answer, log: AlarmLog | str) -> list[str]:
 
 def _next_steps(answer: Answer) -> list[str]:
     steps = _outstanding(answer)
+    if answer.tau_is_below_own_rate:
+        return [*steps, "Ask again at the recording's own rate, or read the drives at the rate of the ECU."]
     if answer.readiness is not Readiness.READY:
         return [*steps, "Settle what the evidence lacks, with more drives or another budget, and ask again."]
-    if answer.question.core:
+    if answer.question.target:
         return [
             *steps,
             "Export the C, and run its self-test on the board: nothing here ran on real hardware.",

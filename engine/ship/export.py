@@ -19,8 +19,8 @@ from engine.data.source import LabelOrigin
 from engine.data.stored import load_part, signals_of, source_of
 from engine.display import wording
 from engine.evaluation.firmware import patience_of, settings_of
-from engine.evaluation.gate import WrongScores
 from engine.evaluation.stored_model import StoredModel
+from engine.evaluation.stream_check import WrongScores
 from engine.measure.budget import AlarmSetting
 from engine.measure.evidence import Readiness
 from engine.results.runs import scores_of
@@ -124,7 +124,9 @@ def _measured(found: RunRecords, served: list[RunRecords]) -> dict[str, Any]:
         [each.entity for each in served],
         [each.evaluation for each in served if each.evaluation],
     )
-    weights = entity_weights(found.dataset, entities, Metric.AUC_PR)
+    weights = entity_weights(
+        found.dataset, np.array([each.n_events for each in entities], np.float64), Metric.AUC_PR
+    )
 
     def average(values: Iterable[float | None]) -> float | None:
         return optional(mean(np.array(list(values), dtype=np.float64), weights))

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.align import longest_silence
-from engine.data.findings import rows_beyond
+from engine.data.data_warnings import rows_beyond
 from engine.data.model import Rows, Signal
 from engine.data.names import same_unit
 from engine.runtime.debounce import Debounce
 from engine.runtime.monitor import Monitor
-from engine.runtime.scorer import Scorer, read_manifest
+from engine.runtime.scorer import Scorer, read_manifest, read_whole_export
 from engine.ship.export import FORMAT
 from store.errors import UserError
 
@@ -77,10 +77,7 @@ def open_export(folder: Path) -> Exported:
         manifest = msgspec.convert(fields, Manifest)
         if manifest.format > FORMAT:
             raise UserError(f"{folder} was exported by a newer ecolad.", "Upgrade ecolad.")
-        read_manifest(
-            folder,
-            *(name for name in fields["sha256"] if name != "manifest.json" and Path(name).name == name),
-        )
+        read_whole_export(folder)
         scorer, threshold = (
             Scorer.load(folder, threads=1),
             math.inf if manifest.threshold is None else manifest.threshold,

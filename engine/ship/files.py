@@ -1,6 +1,4 @@
-"""Scores whole recordings with an exported monitor, in a batch, to the result that it gives sample by
-sample.
-"""
+"""Scores whole recordings in a batch, to the result that an exported monitor gives sample by sample."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -10,7 +8,7 @@ import numpy as np
 
 from engine.data.align import Recording
 from engine.data.bad_files import BadFiles
-from engine.data.findings import beyond_training
+from engine.data.data_warnings import beyond_training
 from engine.data.layout import recordings_in
 from engine.data.load import read_signals
 from engine.data.model import Part
@@ -34,7 +32,7 @@ def score_files(model: Exported, source: Source) -> Iterator[ScoredRecording]:
     files, manifest, scored = recordings_in(source), model.manifest, False
     bad = BadFiles(files.values(), source.options.skip_bad)
     for name, path in files.items():
-        with bad.watching(path):
+        with bad.collecting(path):
             recording = read_signals(str(path), source.options, model.names, manifest.rate_hz, model.gap_s)
             manifest.check_units(recording.signals, str(path))
             if not bad.is_fatal:

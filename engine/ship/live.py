@@ -3,7 +3,7 @@
 import csv
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, compress
 
@@ -11,10 +11,12 @@ import numpy as np
 
 from engine import text
 from engine.data.align import rows_in
-from engine.data.findings import beyond_training
+from engine.data.data_warnings import beyond_training
 from engine.data.model import Rows
-from engine.data.names import clock_stem, distinct_signals, time_unit
+from engine.data.names import clock_stem, distinct_signals, split_unit, time_unit
+from engine.data.source import ReadOptions
 from engine.data.tables.numbers import MISSING, is_number
+from engine.data.units import given_units
 from engine.measure.alarms import Trace
 from engine.runtime.monitor import Result
 from engine.ship.exported import Exported, Manifest
@@ -33,7 +35,7 @@ _COUNTED_AT_ONCE = 1024
 class _Columns:
     """Where each of the model's signals is: by the first line's names, or else in the model's order."""
 
-    def __init__(self, first_line: str, manifest: Manifest, units: Mapping[str, str]) -> None:
+    def __init__(self, first_line: str, manifest: Manifest, options: ReadOptions) -> None:
         self.separator = next((mark for mark in "\t;" if mark in first_line), ",")
         cells = self.split(first_line, width=1)
         self.names = [signal.name for signal in manifest.signals]
@@ -59,13 +61,13 @@ class _Columns:
         self.places = [at[name if name in at else name.casefold()] for name in self.names]
         manifest.check_units(
             tuple(
-                replace(found[place], unit=units.get(name, found[place].unit))
-                for name, place in zip(self.names, self.places, strict=True)
+                replace(signal, unit=[signal.unit, *given_units(signal, options).values()][-1])
+                for signal in (found[place] for place in self.places)
             ),
             _INPUT,
         )
         for index, cell in enumerate(cells):
-            if clock_stem(cell) and index not in self.places and not self.clock:
+            if clock_stem(split_unit(cell)) and index not in self.places and not self.clock:
                 self.clock = index, time_unit(found[index]) or 1.0
 
     def split(self, line: str, width: int) -> list[str]:
@@ -117,13 +119,13 @@ def _check_rate(steps: list[float], rate_hz: float | None) -> None:
 
 
 def _samples(
-    lines: Iterable[str], model: Exported, units: Mapping[str, str]
+    lines: Iterable[str], model: Exported, options: ReadOptions
 ) -> Iterator[tuple[float | None, list[float]] | None]:
     """Rows at the model's rate, as a file's would be aligned. None stands for a gap."""
     filled = ((number, line.strip("\r\n")) for number, line in enumerate(lines, 1) if line.strip(" \t\r\n,;"))
     if not (first := next(filled, None)):
         raise UserError(f"There are no rows on {_INPUT}.")
-    columns, rate = _Columns(first[1], model.manifest, units), model.manifest.rate_hz
+    columns, rate = _Columns(first[1], model.manifest, options), model.manifest.rate_hz
     before, steps = None, list[float]()
     for number, line in filled if columns.has_header else chain([first], filled):
         seconds, row = columns.read(number, line)
@@ -143,8 +145,8 @@ def _samples(
 class LiveScoring:
     """Answers every row in order, as soon as its result is known. Rows have to come at the model's rate."""
 
-    def __init__(self, model: Exported, lines: Iterable[str], units: Mapping[str, str]) -> None:
-        self._model, self._samples = model, _samples(lines, model, units)
+    def __init__(self, model: Exported, lines: Iterable[str], options: ReadOptions) -> None:
+        self._model, self._samples = model, _samples(lines, model, options)
         self._starts, self._rows, self._recent = [0], 0, list[Rows]()
         self._beyond, self._counted = np.zeros(len(model.names), dtype=np.int64), 0
 

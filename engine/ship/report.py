@@ -53,7 +53,7 @@ def render(results: Results, answer: Answer, log: AlarmLog | str) -> str:
         marks=tables.MARKS,
         pareto=_drawn(
             charts.pareto(pareto(matrix, question, axis), question)
-            for axis in (axes_of(question) if question.core else (Axis.LATENCY, Axis.THROUGHPUT))
+            for axis in (axes_of(question) if question.target else (Axis.LATENCY, Axis.THROUGHPUT))
         ),
         sweep=_drawn(charts.sweep(swept, question, quality) for quality in (False, True)),
         coverage=tables.coverages(matrix, question, answer.detectors),
@@ -92,18 +92,17 @@ def _alarms(blobs: Blobs, answer: Answer, log: AlarmLog) -> dict[str, object]:
 def _question(answer: Answer) -> dict[str, str]:
     question, ecu = answer.question, answer.question.ecu
     entries = {
-        "Target rate": question.target,
+        "Target rate": question.tau_text,
         "Thread budget": str(question.threads),
         "Mode": question.mode.value,
         "Feasible on": f"{text.percent(question.min_coverage)} of the entities",
         "Ranked by": question.rank_by.label,
         "Measured on": question.host,
     }
-    if ecu and question.core:
+    if ecu and question.target:
         entries["Counted for"] = (
-            f"{ecu.name}: {text.percent(ecu.cpu_share)} of a {question.core.core} at "
-            f"{text.hertz(ecu.clock_hz)}, "
-            f"{text.count(ecu.streams, 'stream')}"
+            f"{ecu.name}: {text.percent(ecu.cpu_share)} of a {question.target.core} at "
+            f"{text.hertz(ecu.clock_hz)}, {text.count(ecu.streams, 'stream')}"
         )
         del entries["Thread budget"], entries["Mode"]
     elif ecu:

@@ -31,8 +31,7 @@ class AlarmEvent:
 
 @dataclass(frozen=True, eq=False)
 class ScoredRecording:
-    """`scores` are NaN where a row has none. `missing` has, per signal, the rows in which it had stayed
-    missing.
+    """`scores` are NaN where a row has none. `missing` has, per signal, the rows in which it was overdue.
 
     `suspects` are by the row at which an alarm was raised. `beyond_training` names the signals that left
     their training range, with the share of such rows.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.ecolad_tui.driving import SMALL, WIDE, change, opened
+from tests.ecolad_tui.driving import SMALL, WIDE, change, opened, write_drive
 
 FOLDER = Path(__file__).with_name("snapshots")
 SCREENS = {
@@ -35,15 +35,26 @@ def steady(screen):
     return "\n".join(line.rstrip() for line in screen.splitlines()) + "\n"
 
 
+async def compare(user, name):
+    path = FOLDER / f"{name}-{user.app.size.width}x{user.app.size.height}.txt"
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        await user.pilot.pause(3)
+        path.write_text(steady(user.screen), encoding="utf-8")
+    await user.until(lambda: steady(user.screen) == path.read_text(encoding="utf-8"), 30)
+
+
 @pytest.mark.parametrize("size", [SMALL, WIDE], ids=["small", "wide"])
 async def test_screens(db, size):
     change(db, STEADY)
     async with opened(db, size) as user:
         for name, key in SCREENS.items():
             await user.press(key)
-            path = FOLDER / f"{name}-{size[0]}x{size[1]}.txt"
-            if os.environ.get("UPDATE_SNAPSHOTS"):
-                await user.pilot.pause(3)
-                path.write_text(steady(user.screen), encoding="utf-8")
-            await user.until(lambda path=path: steady(user.screen) == path.read_text(encoding="utf-8"), 30)
+            await compare(user, name)
             await user.press("1" if key.isdigit() else "escape")
+        await user.press("u", "end", "enter")
+        await compare(user, "ecu-form")
+        write_drive(db.with_name("other.csv"))
+        await user.press("escape", "a", *"other", "enter")
+        for step in ("reading", "signals", "evaluation"):
+            await compare(user, f"add-{step}")
+            await user.press(*["ctrl+n"] * (step != "evaluation"))

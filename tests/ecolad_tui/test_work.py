@@ -5,6 +5,7 @@ import json
 import psutil
 
 from tests.ecolad_tui.driving import ENTITIES, SMALL, change, opened, query, write_drive
+from tests.engine.data.helpers import dump
 
 
 def evaluating():
@@ -116,7 +117,7 @@ async def test_an_ecu_is_edited_searched_for_and_given_its_c_and_its_report(db, 
         await user.press("enter")
         await user.sees("its clock is wrong")
         await user.press("ctrl+u", *"40MHz", "enter")
-        await user.sees("not yet counted", "ECU ecu")
+        await user.sees("Nothing has been counted", "ECU ecu")
         await user.press("g", *"12s", "enter")
         await user.sees("searching")
         await user.waits_for_the_evaluation()
@@ -139,3 +140,23 @@ async def test_the_highlighted_entity_s_model_is_exported_at_the_questions_alarm
         await user.sees("Exported pca")
     manifest = json.loads((tmp_path / "out" / "manifest.json").read_text())
     assert (manifest["provenance"]["entity"], manifest["alarms"]["rate"]) == (ENTITIES[1], 0.01)
+
+
+async def test_exporting_another_row_than_the_recommendation_says_so(db):
+    async with opened(db) as user:
+        await user.press("down", "e")
+        await user.sees("The recommendation is another one: pca")
+    async with opened(db, until="Nothing is feasible", tau="1G") as user:
+        await user.press("e")
+        await user.sees("It is rejected for this question")
+
+
+async def test_a_dbc_beside_the_drives_is_taken_only_if_they_need_it(tmp_path):
+    dump(tmp_path, *((row / 10, f"100#{row % 200:02X}{row % 7:02X}") for row in range(2000)))
+    write_drive(tmp_path / "table.csv")
+    async with opened(tmp_path / "runs.duckdb", until="Add a recording") as user:
+        await user.press("a", *"drive", "enter")
+        await user.sees("Engine.Speed", "car.dbc")
+        await user.press("escape", "a", *"table", "enter")
+        await user.sees("6 labelled faults")
+        assert "car.dbc" not in user.screen

@@ -51,7 +51,7 @@ def _as_int(x: Expr) -> Expr:
     if x.integer:
         return x
     return apply(
-        "(int32_t)", x if within(x, -(2**30), 2**30) else apply("limited", x, 2.0**31 - 128), integer=True
+        "(int32_t)", x if within(x, -(2**30), 2**30) else apply("clamp_abs", x, 2.0**31 - 128), integer=True
     )
 
 

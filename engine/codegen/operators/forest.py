@@ -86,7 +86,7 @@ def _forest(node: Node) -> Tensor:
     low = min(leaves)
     step = (max(leaves) - low) / min(_LEAF_STEPS, (2**31 - 1) // len(trees)) or 1.0
     bodies = ["\n".join(tree.lines(node, next(iter(tree.nodes)), low, step)) for tree in trees]
-    keys = builder.map(partial(apply, "ordered", integer=True), builder.map(as_float, features))
+    keys = builder.map(partial(apply, "sortable_bits", integer=True), builder.map(as_float, features))
     keys, sums = builder.contiguous(keys), Tensor.empty((keys.shape[0], 1), INT)
     limits = np.array([*(limit for tree in trees for limit in tree.limits), 0], np.int32)
     name, counts = f"tree{len(builder.steps)}", [len(tree.limits) for tree in trees]

@@ -24,7 +24,7 @@ def products(builder: Builder, x: Tensor, w: Tensor, axes: int = 1, bias: Tensor
     elif x.quantised and _is_uniform(x.quantised) and not (bias and not bias.quantised):
         return _in_integers(builder, x.quantised, w.quantised.codes, scales, axes, bias)
     else:
-        total = _on_a_fine_grid(builder, x, w.quantised.codes, scales, axes)
+        total = _dynamically_quantised(builder, x, w.quantised.codes, scales, axes)
     return builder.map(Expr.__add__, total, bias) if bias else total
 
 
@@ -48,7 +48,7 @@ def _in_floats(builder: Builder, x: Tensor, w: Tensor, axes: int) -> Tensor:
     return builder.reduce("sum", axes, Expr.__mul__, x, w)
 
 
-def _on_a_fine_grid(builder: Builder, x: Tensor, w: Tensor, scales: Array, axes: int) -> Tensor:
+def _dynamically_quantised(builder: Builder, x: Tensor, w: Tensor, scales: Array, axes: int) -> Tensor:
     """The floats become integers with as many steps as cannot overflow a sum."""
     heaviest = (
         np.abs(np.broadcast_to(w.values, w.shape), dtype=np.int64).sum(axis=tuple(range(-axes, 0))).max()

@@ -57,11 +57,11 @@ def _lstm(
     builder: Builder, given: list[Tensor], recalled: list[Tensor], states: Sequence[Tensor]
 ) -> list[Tensor]:
     functions = "sigmoid", "sigmoid", "sigmoid", "tanh_of"
-    enter, leave, keep, fresh = map(partial(_gate, builder), functions, given, recalled)
+    input_gate, output_gate, forget_gate, candidate = map(partial(_gate, builder), functions, given, recalled)
     cell = builder.map(
-        lambda keep, last, enter, fresh: keep * last + enter * fresh, keep, states[1], enter, fresh
+        lambda f, last, i, new: f * last + i * new, forget_gate, states[1], input_gate, candidate
     )
-    return [builder.map(lambda leave, cell: leave * apply("tanh_of", cell), leave, cell), cell]
+    return [builder.map(lambda o, cell: o * apply("tanh_of", cell), output_gate, cell), cell]
 
 
 def _recurrent(cell: Cell, kept: int, usual: list[bytes], node: Node) -> list[Tensor]:

@@ -72,8 +72,8 @@ def _gather(node: Node) -> Tensor | list[Tensor]:
         return _views(node)
     table, indices = node[0], node[1]
     axis = node.get("axis", 0) % len(table.shape)
-    if indices.meant is not None and table.is_constant:
-        order, indices = indices.meant, replace(indices, meant=None)
+    if indices.row_order is not None and table.is_constant:
+        order, indices = indices.row_order, replace(indices, row_order=None)
         table = table.view(lambda offsets: offsets.take(order, axis))
     table = node.builder.contiguous(table)
     size, stride = table.shape[axis], int(np.prod(table.shape[axis + 1 :]))

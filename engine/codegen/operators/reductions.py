@@ -12,6 +12,11 @@ from engine.codegen.lowering import Node, Rule, along
 from engine.codegen.operators.arithmetic import magnitude
 
 
+def as_kept(node: Node, result: Tensor, axes: Sequence[int]) -> Tensor:
+    """Without the reduced axes, unless the node keeps them."""
+    return result if node.get("keepdims", 1) else result.view(lambda offsets: offsets.squeeze(tuple(axes)))
+
+
 def same(x: Expr) -> Expr:
     return x
 
@@ -37,7 +42,7 @@ def _reduce(how: str, term: Formula, after: str, node: Node) -> Tensor:
         axes = range(len(x.shape))
     result = over(node.builder, how, x, axes, term)
     result = node.builder.map(partial(apply, after), result) if after else result
-    return result if node.get("keepdims", 1) else result.view(lambda offsets: offsets.squeeze(tuple(axes)))
+    return as_kept(node, result, axes)
 
 
 def _exponentials(node: Node, axes: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
@@ -61,7 +66,7 @@ def _log_sum_exp(node: Node) -> Tensor:
     axes = node.get("axes", at=1) or range(len(node[0].shape))
     highest, _, total = _exponentials(node, axes)
     result = node.builder.map(lambda highest, total: highest + apply("log_of", total), highest, total)
-    return result if node.get("keepdims", 1) else result.view(lambda offsets: offsets.squeeze(tuple(axes)))
+    return as_kept(node, result, axes)
 
 
 def _normalised(node: Node, axes: Sequence[int], gain: Tensor, shift: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from engine.codegen.builder import Tensor
 from engine.codegen.c_text import c_type, render
 from engine.codegen.ir import INT, Array, Buffer, Offsets, Routine
 from engine.codegen.lowering import Node, Rule
+from engine.codegen.operators.reductions import as_kept
 
 _LEAF_ROWS = 24
 
@@ -33,7 +34,7 @@ def _top(node: Node) -> list[Tensor]:
 def _place(largest: bool, node: Node) -> Tensor:
     node.require(select_last_index=0)
     places = _best(node, axis := node.get("axis", 0), 1, largest)[1]
-    return places if node.get("keepdims", 1) else places.view(lambda offsets: offsets.squeeze(axis))
+    return as_kept(node, places, [axis])
 
 
 def _nearest(node: Node) -> Tensor:
@@ -50,7 +51,7 @@ def _nearest(node: Node) -> Tensor:
     node.builder.routine(
         Routine("Nearest", body, reads, {"places": found.buffer, "heap": squares}, table.size)
     )
-    return replace(found, meant=order)
+    return replace(found, row_order=order)
 
 
 def _tree(table: Array, levels: int) -> tuple[Offsets, Offsets, Array, Array]:

@@ -60,7 +60,7 @@ def _definitions(path: Path, database: "Parsed") -> list[Definition]:
     ]
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def _read(path: Path, text: str) -> tuple[list[Definition], str]:
     """The file's messages and a note on its flaws. A fleet's logs share one reading."""
     from cantools.database.errors import UnsupportedDatabaseFormatError

@@ -9,10 +9,13 @@ from engine.data.bus.database import Database, contradiction
 from engine.data.bus.frames import ID_MASK, Bytes, Frames
 from engine.data.bus.signals import bytes_needed, carried, claimed, fits, physical_values, raw_values
 from engine.data.bus.streams import Lengths, Log, Stream
+from engine.data.clock_repair import MOST_REPEATS, in_order_mask, spread_evenly, stepped_back
+from engine.data.labels import is_label
 from engine.data.model import Signal
+from engine.data.names import matches, unwanted
 from engine.data.samples import Clock, Samples, Seconds
 from engine.data.source import ReadOptions
-from engine.data.timing import MOST_REPEATS, rising, spread_evenly, stepped_back
+from engine.data.units import given_units
 from engine.text import count
 from store.errors import UserError
 
@@ -71,7 +74,7 @@ def _in_order(samples: Samples, stream: Stream, prefix: str) -> tuple[Seconds, L
     slightly = steps.min() >= -_LONGEST_DISORDER_S and (steps < 0).sum() <= max(3, 0.25 * len(steps))
     if slightly or stream.reassembled:
         order = np.argsort(times, kind="stable")
-    elif (keep := rising(times)) is not None:
+    elif (keep := in_order_mask(times)) is not None:
         order = np.flatnonzero(keep)
         samples.notes.append(f"{stepped_back(times, keep, 'frame')} of {prefix}.")
     else:
@@ -99,7 +102,16 @@ def _spread(samples: Samples, stream: Stream, times: Seconds, data: Bytes, tick:
     return times
 
 
-def _add_signals(samples: Samples, stream: Stream, prefix: str, tick: float) -> int:
+def _not_asked_for(signal: Signal, options: ReadOptions) -> str:
+    """Why a signal need not be decoded: `--signals` leaves it out, and no other option names it."""
+    if not options.signals or matches(signal, *options.exclude):
+        return ""
+    return (
+        "" if is_label(signal, options.label) or given_units(signal, options) else unwanted(signal, options)
+    )
+
+
+def _add_signals(samples: Samples, stream: Stream, prefix: str, tick: float, options: ReadOptions) -> int:
     """Gives the number of frames that were too short for their signals."""
     message = stream.definition.message
     times, lengths, data = _in_order(samples, stream, prefix)
@@ -123,13 +135,16 @@ def _add_signals(samples: Samples, stream: Stream, prefix: str, tick: float) -> 
         if signal.is_multiplexer:
             samples.dropped[name] = "a multiplexer"
             continue
+        if reason := _not_asked_for(own := Signal(name, signal.unit or ""), options):
+            samples.dropped[name] = reason
+            continue
         if stream.reassembled and not (within := lengths >= bytes_needed(signal)).all():
             rows = within if rows is None else rows & within
         raw = raw_values(signal, data if rows is None else data[rows])
         values = physical_values(signal, raw, stream.definition.j1939)
         if absent := int(np.isnan(values).sum()):
             samples.notes.append(f"{name} is 'not available' in {absent:,} of {count(len(values), 'frame')}.")
-        samples.add(Signal(name, signal.unit or ""), values, times if rows is None else times[rows])
+        samples.add(own, values, times if rows is None else times[rows])
     if message.is_multiplexed() and (unclaimed := int((~claimed(message, data)).sum())):
         samples.notes.append(f"{prefix}: the DBC lacks the multiplexer value of {count(unclaimed, 'frame')}.")
     return int(short.sum())
@@ -173,5 +188,5 @@ def decode(samples: Samples, batches: Iterable[Frames], database: Database, opti
             error = contradiction(*rivals[:2])
             samples.unreadable |= {f"{prefix}.{signal.name}": error for signal in message.signals}
         else:
-            short[message.name] += _add_signals(samples, stream, prefix, log.tick)
+            short[message.name] += _add_signals(samples, stream, prefix, log.tick, options)
     samples.notes[first_note:first_note] = [*_counts(log, short), *log.notes, *database.notes]

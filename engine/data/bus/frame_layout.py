@@ -40,7 +40,7 @@ _DECIMAL_FRAME = re.compile(r"[ ,;\t](\d{2,9})[ ,;\t]+8(?:[ ,;\t]+[012]?\d?\d(?!
 
 
 @dataclass(frozen=True)
-class Layout:
+class FrameColumns:
     """`places` gives the column of each role, and `data` those of the payload: one, or one per byte."""
 
     path: Path
@@ -66,7 +66,7 @@ def _roles(headings: Cells, named: str | None) -> tuple[dict[str, int], list[int
         if (
             is_named(split_unit(heading), named)
             if named
-            else clock_stem(heading) or key in ("t", "ts", "timestampepoch")
+            else clock_stem(split_unit(heading)) or key in ("t", "ts", "timestampepoch")
         ):
             # A date may have a column of its own beside the time.
             if "time" not in places or keys[places["time"]] == "date":
@@ -78,7 +78,7 @@ def _roles(headings: Cells, named: str | None) -> tuple[dict[str, int], list[int
     return (places, data) if data and "id" in places else None
 
 
-def _holds_frames(layout: Layout, sample: Sequence[Cells], options: ReadOptions) -> bool:
+def _holds_frames(layout: FrameColumns, sample: Sequence[Cells], options: ReadOptions) -> bool:
     """Whether the cells bear the headings out: `Time,ID,Data` may as well hold measurements."""
     places, keys = layout.places, layout.keys
     rows = [row for row in sample if len(row) > max(places["id"], layout.data[0]) and row[layout.data[0]]]
@@ -100,7 +100,7 @@ def _holds_frames(layout: Layout, sample: Sequence[Cells], options: ReadOptions)
     return len(others) < 2 and (hexadecimal or len(layout.data) >= 8)
 
 
-def _confirmed(layout: Layout, sample: Sequence[Cells], options: ReadOptions) -> Layout | None:
+def _confirmed(layout: FrameColumns, sample: Sequence[Cells], options: ReadOptions) -> FrameColumns | None:
     if not _holds_frames(layout, sample, options):
         return None
     if "time" not in layout.places:
@@ -134,16 +134,16 @@ def _rows_from(text: Text, separator: str, first: int) -> Callable[[], Iterator[
     return lambda: _text_rows(text, separator, first)
 
 
-def _headed_layout(text: Text, top: list[str], separator: str, options: ReadOptions) -> Layout | None:
+def _headed_layout(text: Text, top: list[str], separator: str, options: ReadOptions) -> FrameColumns | None:
     for at, line in enumerate(top[:_SAMPLE]):
         if re.search("(?i)id|addr", line) and (roles := _roles(row := split(line, separator), options.time)):
-            layout = Layout(text.path, row, *roles, _rows_from(text, separator, at + 1), at + 2)
+            layout = FrameColumns(text.path, row, *roles, _rows_from(text, separator, at + 1), at + 2)
             if _confirmed(layout, [split(one, separator) for one in top[at + 1 :][:_SAMPLE]], options):
                 return layout
     return None
 
 
-def _unheaded_layout(text: Text, tail: list[str], separator: str) -> Layout | None:
+def _unheaded_layout(text: Text, tail: list[str], separator: str) -> FrameColumns | None:
     rows = [split(line, separator) for line in tail if separator in line]
     found = list(filter(None, map(_unheaded, rows)))
     if len(found) <= 0.8 * len(tail) or len(set(found)) > 1 or len({row[0] for row in rows}) == 1:
@@ -153,7 +153,7 @@ def _unheaded_layout(text: Text, tail: list[str], separator: str) -> Layout | No
     if not any(re.search(r"(?i)[a-fx]|^0\d", cell) for row in rows for cell in row[at : size + 9]):
         return None
     headings, data = ["time", *[""] * (at - 1), "id (hex)"], list(range(size + 1, size + 9))
-    return Layout(
+    return FrameColumns(
         text.path, headings, {"time": 0, "id": at, "dlc": size}, data, _rows_from(text, separator, 0)
     )
 
@@ -169,7 +169,7 @@ def _seem_frames(top: list[str], tail: list[str]) -> bool:
     return False
 
 
-def layout_of_text(text: Text, options: ReadOptions) -> Layout | None:
+def layout_of_text(text: Text, options: ReadOptions) -> FrameColumns | None:
     top = text.top() or [""]
     tail = [line for line in top[-_SAMPLE:] if line.strip()]
     for separator in (",", ";", "\t", " "):
@@ -183,7 +183,7 @@ def layout_of_text(text: Text, options: ReadOptions) -> Layout | None:
     return None
 
 
-def layout_of_table(table: Table, options: ReadOptions) -> Layout | None:
+def layout_of_table(table: Table, options: ReadOptions) -> FrameColumns | None:
     headings = [f"{one.name} [{one.signal.unit}]" if one.signal.unit else one.name for one in table.columns]
 
     def rows() -> Iterator[Cells]:
@@ -193,4 +193,6 @@ def layout_of_table(table: Table, options: ReadOptions) -> Layout | None:
 
     if not (roles := _roles(headings, options.time)):
         return None
-    return _confirmed(Layout(table.path, headings, *roles, rows), list(islice(rows(), _SAMPLE)), options)
+    return _confirmed(
+        FrameColumns(table.path, headings, *roles, rows), list(islice(rows(), _SAMPLE)), options
+    )

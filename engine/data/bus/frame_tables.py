@@ -11,16 +11,16 @@ from operator import itemgetter
 import numpy as np
 
 from engine.data.bus.database import Database
-from engine.data.bus.frame_layout import BATCH, PUNCTUATION, PYTHON_CAN, Layout
+from engine.data.bus.frame_layout import BATCH, PUNCTUATION, PYTHON_CAN, FrameColumns
 from engine.data.bus.frames import EXTENDED, ID_MASK, LARGEST_STANDARD_ID, Frames, frames_of
+from engine.data.clock_repair import past_midnight
 from engine.data.names import split_unit, time_unit
 from engine.data.samples import DAY_S, Clock, Seconds
 from engine.data.source import ReadOptions
-from engine.data.tables.clock import holds_stamps, read_timeline, unknown_unit
+from engine.data.tables.clock import Timeline, holds_stamps, read_timeline, unknown_unit
 from engine.data.tables.numbers import FLAGS
 from engine.data.tables.shape import Cells
 from engine.data.tables.table import Column, Table
-from engine.data.timing import past_midnight
 from store.errors import UserError
 
 _LONGEST_FRAME = 64
@@ -35,7 +35,7 @@ def _frame_id(text: str, base: int) -> int:
     return number | EXTENDED if number > LARGEST_STANDARD_ID or text.endswith("x") else number
 
 
-def _id_base(layout: Layout, sample: Sequence[Cells], database: Database) -> int:
+def _id_base(layout: FrameColumns, sample: Sequence[Cells], database: Database) -> int:
     """Ids of digits alone are hex or decimal as the DBC has them."""
     heading = layout.keys[layout.places["id"]]
     cells = {row[layout.places["id"]].strip().removesuffix(".0") for row in sample}
@@ -54,7 +54,7 @@ def _id_base(layout: Layout, sample: Sequence[Cells], database: Database) -> int
     return 10 if as_decimal > as_hex else 16
 
 
-def _payload_reader(layout: Layout, sample: Sequence[Cells]) -> Callable[[Cells, int], bytes]:
+def _payload_reader(layout: FrameColumns, sample: Sequence[Cells]) -> Callable[[Cells, int], bytes]:
     """A function of a row and its length. Bytes are hex, unless none has a letter and their widths vary."""
     first, stop = layout.data[0], layout.data[-1] + 1
     if layout.keys == PYTHON_CAN:
@@ -79,7 +79,7 @@ def _payload_reader(layout: Layout, sample: Sequence[Cells]) -> Callable[[Cells,
 
 
 def _describer(
-    layout: Layout, sample: Sequence[Cells], database: Database
+    layout: FrameColumns, sample: Sequence[Cells], database: Database
 ) -> Callable[[Cells], tuple[int, int, int]]:
     """A function that gives a row's bus, id and length. The id is −1 for a remote or error frame."""
     places, base = layout.places, _id_base(layout, sample, database)
@@ -115,11 +115,12 @@ def _number(text: str) -> float:
 class _Times:
     """Reads each batch's times on the clock that the first batch showed. A damaged one is NaN."""
 
-    def __init__(self, layout: Layout, options: ReadOptions) -> None:
+    def __init__(self, layout: FrameColumns, options: ReadOptions) -> None:
         self._path, self._signal = layout.path, split_unit(layout.headings[layout.places["time"]])
         self._unit, self._is_savvycan = options.time_unit, layout.keys[:3] == ["timestamp", "id", "extended"]
         self._last: float | None = None
         self._clock: Clock | None = None
+        self._decode: Callable[[Seconds], Seconds] | None = None
 
     @property
     def origin(self) -> float | None:
@@ -129,33 +130,37 @@ class _Times:
         column = Column(self._signal, np.array(texts, dtype=object), np.array(lines, dtype=np.int64))
         if holds_stamps(column):
             timeline = read_timeline(Table(self._path, [column]), column)
-            self._clock, seconds = timeline.clock, timeline.seconds
-            if self._clock.origin is None:
-                seconds = past_midnight(seconds % DAY_S if self._last else seconds, self._last)
-            self._last = float(np.nanmax(seconds))
-            return seconds
+            self._clock = timeline.clock
+            return self._unwrapped(timeline.seconds)
         try:
             counts = np.fromiter(map(float, texts), np.float64, len(texts))
         except ValueError:
             counts = np.fromiter(map(_number, texts), np.float64, len(texts))
         if self._clock is None:
             numbers = Column(self._signal, counts, column.lines).take(np.isfinite(counts))
-            self._clock = self._counting(numbers if len(numbers.cells) else column, texts[len(texts) // 2])
-        return counts * self._clock.unit_s
+            timeline = self._counting(numbers if len(numbers.cells) else column, texts[len(texts) // 2])
+            self._clock, self._decode = timeline.clock, timeline.decode
+        return self._unwrapped(self._decode(counts)) if self._decode else counts * self._clock.unit_s
 
-    def _counting(self, column: Column, example: str) -> Clock:
+    def _unwrapped(self, seconds: Seconds) -> Seconds:
+        if self.origin is None:
+            seconds = past_midnight(seconds % DAY_S if self._last else seconds, self._last)
+            self._last = float(np.fmax.reduce(seconds, initial=self._last or 0))
+        return seconds
+
+    def _counting(self, column: Column, example: str) -> Timeline:
         table, unit = Table(self._path, [column]), self._unit
         unstated = example.isdecimal() and not (unit or time_unit(self._signal))
         if unstated and self._is_savvycan and len(example) != _UNIX_MILLISECOND_DIGITS:
             unit = "us"
-        clock = read_timeline(table, column, unit).clock
+        timeline = read_timeline(table, column, unit)
         # Frames come far more often than once a second, so whole numbers are hardly seconds.
-        if unstated and not unit and clock.origin is None and not (column.cells % 1).any():
+        if unstated and not unit and timeline.clock.origin is None and not (column.cells % 1).any():
             raise unknown_unit(table, column)
-        return clock
+        return timeline
 
 
-def read_frames(layout: Layout, options: ReadOptions, database: Database) -> Iterator[Frames]:
+def read_frames(layout: FrameColumns, options: ReadOptions, database: Database) -> Iterator[Frames]:
     if not options.dbc:
         raise UserError(
             f"{layout.path} holds raw CAN frames, which need a DBC to be decoded.", "Add --dbc FILE."

@@ -12,11 +12,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from engine.data.bus.frames import EXTENDED, ID_MASK, Frames, frames_of
 from engine.data.bus.text_logs import blocks_of
+from engine.data.clock_repair import from_spreadsheet_days
 from engine.data.files import open_binary
-from engine.data.samples import DAY_S
-from engine.data.tables.clock import SPREADSHEET_UNIX_DAY
 from store.errors import UserError
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ def read_trc(path: Path) -> Iterator[Frames]:
     head = next(blocks := blocks_of(path), "")
     stated = dict(re.findall(r";\$(\w+)=(\S+)", head))
     started = re.fullmatch(r"\d+\.?\d*", stated.get("STARTTIME", ""))
-    origin = (float(started[0]) - SPREADSHEET_UNIX_DAY) * DAY_S if started else None
+    origin = from_spreadsheet_days(np.array([float(started[0])])).item() if started else None
     version = stated.get("FILEVERSION", "1.1" if re.search(r"\) +[\d.]+ +[RT]x ", head) else "1.0")
     # python-can lacks 1.2, which is 1.3 without a column, and 3.0, whose CAN frames are those of 2.1.
     known = "1.3" if version == "1.2" else min(version, "2.1")

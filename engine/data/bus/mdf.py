@@ -19,11 +19,11 @@ from engine.data.bus.decode import decode
 from engine.data.bus.frames import EXTENDED, ID_MASK, LARGEST_STANDARD_ID, Frames
 from engine.data.bus.mdf_blocks import is_whole
 from engine.data.bus.mdf_values import physical
+from engine.data.clock_repair import in_order_mask, stepped_back
 from engine.data.files import is_zipped, nameless_copy, path_to
 from engine.data.model import Signal
 from engine.data.samples import Clock, Samples, Seconds
 from engine.data.source import ReadOptions
-from engine.data.timing import rising, stepped_back
 from engine.text import count
 from store.errors import UserError
 
@@ -65,7 +65,7 @@ def _frames(mdf: Any, groups: list[int], skipped: int) -> Iterator[Frames]:
 def _in_order(samples: Samples, times: Seconds, name: str) -> NDArray[np.bool_] | slice:
     if (np.diff(times) >= 0).all():
         return slice(None)
-    if (keep := rising(times)) is None:
+    if (keep := in_order_mask(times)) is None:
         raise UserError(
             f"Time runs backwards in {samples.path}, in channel '{name}'.", "Export each drive on its own."
         )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -89,15 +90,14 @@ def carried(
     signals = {signal.name: signal for signal in message.signals if fits(signal, message)}
 
     def frames_of(signal: "Signal", depth: int) -> NDArray[np.bool_] | None:
-        if not signal.multiplexer_ids:
-            return None
-        selector = signals.get(signal.multiplexer_signal or "")
-        if selector is None or depth > len(signals):
+        ids = tuple(signal.multiplexer_ids or ())
+        return selected(signal.multiplexer_signal or "", ids, depth) if ids else None
+
+    @lru_cache(maxsize=16)
+    def selected(name: str, ids: tuple[int, ...], depth: int) -> NDArray[np.bool_]:
+        if (selector := signals.get(name)) is None or depth > len(signals):
             return np.zeros(len(data), dtype=np.bool_)
-        chosen, outer = (
-            np.isin(raw_values(selector, data), signal.multiplexer_ids),
-            frames_of(selector, depth + 1),
-        )
+        chosen, outer = np.isin(raw_values(selector, data), ids), frames_of(selector, depth + 1)
         return chosen if outer is None else chosen & outer
 
     return ((signal, frames_of(signal, 0)) for signal in signals.values())

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.bus.frames import EXTENDED, ID_MASK, LARGEST_STANDARD_ID, Frames
+from engine.data.clock_repair import UNIX_YEARS, past_midnight
 from engine.data.files import open_text
 from engine.data.samples import DAY_S
 from engine.data.tables.stamps import read_stamps
-from engine.data.timing import past_midnight
 from store.errors import UserError
 
 Key = TypeVar("Key")
@@ -133,7 +133,7 @@ def read_candump(path: Path) -> Iterator[Frames]:
                 _each(bus, names),
                 _each(_id_by_width, ids),
                 payloads,
-                0.0 if seconds[0] > 6e8 else None,
+                0.0 if seconds[0] > UNIX_YEARS[0] else None,
             )
 
 

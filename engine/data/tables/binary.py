@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.files import is_zipped, nameless_copy, open_binary, path_to, storable
-from engine.data.limits import Selection
+from engine.data.limits import ColumnFilter
 from engine.data.model import Signal
 from engine.data.names import distinct_signals
 from engine.data.source import ReadOptions
@@ -70,7 +70,7 @@ def _table(path: Path, signals: list[Signal], arrays: dict[int, NDArray[Any]]) -
 
 def _places(path: Path, arrays: Arrays, options: ReadOptions) -> list[int]:
     rows = max((len(cells) for _, cells in arrays), default=0)
-    return Selection(path, _signals([name for name, _ in arrays]), options).columns(rows)
+    return ColumnFilter(path, _signals([name for name, _ in arrays]), options).columns(rows)
 
 
 def table_of_arrays(path: Path, arrays: Arrays, options: ReadOptions) -> Table:
@@ -111,7 +111,7 @@ def read_parquet(path: Path, options: ReadOptions) -> Table:
             ((rows,),) = connection.execute(
                 "SELECT num_rows FROM parquet_file_metadata(?)", [name]
             ).fetchall()
-            places = Selection(path, signals, options).columns(rows)
+            places = ColumnFilter(path, signals, options).columns(rows)
             chosen = ", ".join(
                 f"{_expression(at + 1, signals[at].name, kinds[at])} AS e{at}" for at in places
             )

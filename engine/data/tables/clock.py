@@ -1,36 +1,39 @@
 """Finds a table's time column and reads it as seconds."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
-from engine.data.names import SECONDS_PER, clock_stem, is_named, time_unit, words
+from engine.data.clock_repair import UNIX_YEARS, from_spreadsheet_days, past_midnight
+from engine.data.names import SECONDS_PER, clock_stem, is_named, may_be_a_clock, time_unit, words
 from engine.data.samples import DAY_S, Clock, Seconds
 from engine.data.source import ReadOptions
 from engine.data.tables.numbers import MISSING, read_numbers
 from engine.data.tables.stamps import Stamps, is_stamp, read_stamps
 from engine.data.tables.table import Column, Table
-from engine.data.timing import past_midnight
 from engine.text import count
 from store.errors import UserError
 
-_UNIX_YEARS = (6e8, 4e9)
 _SPREADSHEET_YEARS = (36_526, 73_050)
-SPREADSHEET_UNIX_DAY = 25_569
 _LONGEST_MISSING = max(map(len, MISSING))
 _DURATIONS = {"run", "lap", "trip", "idle", "on", "total", "remaining", "since", "engine", "operating"}
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """A time per row, NaN where the cell is empty. `remark` says what had to be assumed."""
+    """A time per row, NaN where the cell is empty. `remark` says what had to be assumed.
+
+    `decode` makes seconds of numbers that count no unit. Those of a time of day start again at midnight.
+    """
 
     column: Column
     seconds: Seconds
     clock: Clock
     remark: str = ""
+    decode: Callable[[Seconds], Seconds] | None = None
 
 
 def holds_stamps(column: Column) -> bool:
@@ -45,6 +48,10 @@ def _is_hhmmss(times: Seconds) -> bool:
     possible = (times >= 0) & (times < 240_000) & (times % 100 < 60) & (times // 100 % 100 < 60)
     carries = (np.diff(times // 100) != 0) & (times[:-1] % 100 >= 55) & (times[1:] % 100 < 5)
     return bool(possible.all() and carries.any())
+
+
+def _from_hhmmss(times: Seconds) -> Seconds:
+    return times // 10_000 * 3600 + times // 100 % 100 * 60 + times % 100
 
 
 def _is_doubtful(times: Seconds) -> bool:
@@ -67,11 +74,11 @@ def _as_unix_time(column: Column, values: Seconds, unit: float | None) -> Timeli
     """A logger may count from 0 until it learns the date."""
     present = values[~np.isnan(values)]
     for scale in (unit,) if unit else (1.0, 1e-3, 1e-6, 1e-9):
-        dated = present[present * scale > _UNIX_YEARS[0]]
-        unset = present[present * scale <= _UNIX_YEARS[0]]
-        if not len(dated) or dated[0] * scale >= _UNIX_YEARS[1] or np.ptp(dated) * scale >= _UNIX_YEARS[0]:
+        dated = present[present * scale > UNIX_YEARS[0]]
+        unset = present[present * scale <= UNIX_YEARS[0]]
+        if not len(dated) or dated[0] * scale >= UNIX_YEARS[1] or np.ptp(dated) * scale >= UNIX_YEARS[0]:
             continue
-        if len(unset) and unset.max() * scale > _UNIX_YEARS[0] / 2:
+        if len(unset) and unset.max() * scale > UNIX_YEARS[0] / 2:
             continue
         step = np.median(np.diff(dated[:10_000])) if len(dated) > 1 else 0
         # Microseconds since a logger started pass through the same numbers, in far larger steps.
@@ -99,18 +106,14 @@ def _counted(table: Table, column: Column, given_unit: str | None) -> Timeline:
     if timeline := _as_unix_time(column, values, unit):
         return timeline
     if not unit and _is_hhmmss(present):
-        seconds = values // 10_000 * 3600 + values // 100 % 100 * 60 + values % 100
-        days = (
-            np.cumsum(np.diff(np.nan_to_num(seconds), prepend=0) < -0.75 * DAY_S)
-            if len(present) == len(values)
-            else 0
-        )
-        return Timeline(column, seconds + DAY_S * days, Clock(), "as a time of day, hhmmss")
+        seconds = past_midnight(_from_hhmmss(values))
+        return Timeline(column, seconds, Clock(), "as a time of day, hhmmss", _from_hhmmss)
     step = np.ptp(present) / len(present)
-    in_days = step < 5e-4 or {"date", "datetime", "datum"}.intersection(words(column.name))
+    between_ticks = np.ptp(present) / (1 + np.count_nonzero(np.diff(present)))
+    in_days = between_ticks < 5e-4 or {"date", "datetime", "datum"}.intersection(words(column.name))
     if not unit and in_days and _SPREADSHEET_YEARS[0] < first < _SPREADSHEET_YEARS[1]:
-        seconds = np.round((values - SPREADSHEET_UNIX_DAY) * DAY_S, 3)
-        return Timeline(column, seconds, Clock(origin=0.0), "as a spreadsheet's days")
+        seconds = from_spreadsheet_days(values)
+        return Timeline(column, seconds, Clock(origin=0.0), "as a spreadsheet's days", from_spreadsheet_days)
     if not unit and _is_doubtful(present):
         raise unknown_unit(table, column)
     remark = "" if unit or step < 0.9 else "as seconds; add --time-unit ms if it counts milliseconds"
@@ -164,14 +167,17 @@ def read_timeline(table: Table, column: Column, unit: str | None = None) -> Time
     return Timeline(column, seconds, Clock(origin=0.0 if stamps.dated else None), remark)
 
 
+def rises_evenly(column: Column, fewest_steps: int) -> bool:
+    steps = column.steps
+    return len(steps) >= fewest_steps and bool(0 < steps.max() < 1.5 * steps.min())
+
+
 def _rises_like_a_clock(column: Column) -> bool:
-    short = column.name.lower() in ("t", "ts", "ms", "sec", "secs")
-    hinted = short or {"time", "timestamp"}.intersection(words(column.name))
-    if not hinted or column.is_text or column.signal.unit.lower() not in ("", *SECONDS_PER):
+    if not may_be_a_clock(column.signal):
         return False
-    steps = np.diff(column.cells[column.filled])
     if column.name == "T":  # More often a temperature, which also rises, but not evenly.
-        return bool(len(steps) > 1 and 0 < steps.max() < 1.5 * steps.min())
+        return rises_evenly(column, 2)
+    steps = column.steps
     return bool((steps >= 0).all() and steps.any())
 
 
@@ -183,13 +189,11 @@ def counts_up_slowly(column: Column) -> bool:
 
 
 def _possible_clocks(table: Table) -> list[Column]:
-    """A heading such as `t` or `ECU time` is a clock only if its values rise like one."""
     return [one for one in table.columns if _rises_like_a_clock(one) and not counts_up_slowly(one)]
 
 
 def _is_clock(column: Column) -> bool:
-    named = clock_stem(f"{column.name} [{column.signal.unit}]")
-    return bool(column.filled.any() and (named or holds_stamps(column)))
+    return bool((clock_stem(column.signal) or holds_stamps(column)) and column.filled.any())
 
 
 def clock_columns(table: Table) -> list[Column]:

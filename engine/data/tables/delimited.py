@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.files import is_zipped, open_binary
-from engine.data.limits import Selection, is_over
+from engine.data.limits import ColumnFilter, is_over
 from engine.data.model import Signal
 from engine.data.names import distinct_signals
 from engine.data.source import ReadOptions
@@ -49,7 +49,7 @@ def _read_columns(rows: DataRows, places: list[int]) -> tuple[NDArray[np.int64],
     lines: list[NDArray[np.int64]] = []
     pieces: dict[int, list[NDArray[Any]]] = {at: [] for at in places}
     wordy: set[int] = set()
-    late: list[int] = []
+    late: set[int] = set()
     for numbers, cells in rows.batches():
         for at in pieces:
             column = cells[at :: rows.width]
@@ -57,7 +57,7 @@ def _read_columns(rows: DataRows, places: list[int]) -> tuple[NDArray[np.int64],
                 pieces[at].append(values)
                 continue
             if at not in wordy and lines:
-                late.append(at)
+                late.add(at)
                 pieces[at] = []
             wordy.add(at)
             if at not in late:
@@ -76,7 +76,7 @@ def _read_columns(rows: DataRows, places: list[int]) -> tuple[NDArray[np.int64],
 
 def _places(text: Text, shape: Shape, signals: list[Signal], options: ReadOptions) -> list[int]:
     """The columns to read. Counting line ends takes a hundredth of the time that reading takes."""
-    selection, lines = Selection(text.path, signals, options), 0
+    selection, lines = ColumnFilter(text.path, signals, options), 0
     # No cell takes under a byte, and gzip packs at most 1,032 bytes into one.
     most = text.path.stat().st_size * (1032 if is_zipped(text.path) else 1)
     if text.separator is None and is_over(most, 1):

@@ -19,7 +19,7 @@ Batch = tuple[NDArray[np.int64], Cells]
 """Line numbers, and those lines' cells row after row."""
 
 _TOP_LINES = 600
-_BATCH_CHARACTERS = 1 << 18
+_BATCH_CHARACTERS, _CHARACTERS_A_COLUMN = 1 << 18, 2000
 _LONGEST_RECORD = 100
 _ROWS_TO_KNOW = 100
 """After this many rows, a last cell that is shorter than any before it is taken to be cut."""
@@ -60,9 +60,9 @@ def _records(lines: list[str], first: int, separator: str) -> Iterator[tuple[int
             yield number, line
 
 
-def _batches_of_lines(file: TextIO) -> Iterator[list[str]]:
+def _batches_of_lines(file: TextIO, width: int) -> Iterator[list[str]]:
     """None ends within a quoted cell."""
-    while lines := file.readlines(_BATCH_CHARACTERS):
+    while lines := file.readlines(max(_BATCH_CHARACTERS, _CHARACTERS_A_COLUMN * width)):
         if "".join(lines).count('"') % 2:
             for line in islice(file, _LONGEST_RECORD):
                 lines.append(line)
@@ -131,8 +131,8 @@ class DataRows:
         # A separator within a name would put each later name over the wrong column.
         if self._widest and not self.shape.listing and not all(map(_OFTEN_EMPTY.fullmatch, unused)):
             raise UserError(
-                f"{self.text.path}: the heading has {self.width} names, "
-                f"but no row has over {self._widest} cells.",
+                f"{self.text.path}: the heading has {self.width} names, but no row has over {self._widest} "
+                "cells.",
                 f"Quote names that contain '{self.shape.separator}', or delete those without a column.",
             )
         if self._asides:
@@ -156,7 +156,7 @@ class DataRows:
 
         with self.text.open() as file:
             first = 1 + sum(1 for _ in islice(file, self.shape.first))
-            for lines in _batches_of_lines(file):
+            for lines in _batches_of_lines(file, self.width):
                 if cells := self._regular(lines):
                     yield np.arange(first, first + len(lines)), cells
                 elif rows := list(self._one_by_one(lines, first)):

@@ -15,7 +15,7 @@ from engine.data.source import ReadOptions
 from engine.data.tables.clock import Timeline
 from engine.data.tables.per_message import MESSAGE_HEADING
 from engine.data.tables.series import add_column, add_labels_of_rows, in_order, is_headed, spread
-from engine.data.tables.table import Column, Table
+from engine.data.tables.table import Column, Table, rows_by_place
 from store.errors import UserError
 
 _NAME = re.compile(
@@ -60,10 +60,9 @@ def _rows_by_name(table: Table, name: Column, seconds: Seconds) -> dict[str, NDA
             f"{table.cell(name, int(name.filled.argmin()))} in place of a signal's name.",
             "Name it or delete the line.",
         )
-    if not name.is_text:
-        name = replace(name, cells=np.array(name.texts, dtype=object))
+    name = name.as_text()
     spellings, places = name.distinct()
-    groups = np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places))[:-1])
+    groups = rows_by_place(places)
     found: dict[str, NDArray[np.intp]] = {}
     usual: dict[str, str] = {}
     for spelling, rows in sorted(zip(spellings, groups, strict=True), key=lambda pair: -len(pair[1])):

@@ -80,7 +80,7 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
 
 
 def read_numbers(
-    table: Table, column: Column, vocabulary: Mapping[str, float] = FLAGS
+    table: Table, column: Column, vocabulary: Mapping[str, float]
 ) -> tuple[NDArray[np.float64], str] | None:
     """The column's values and the unit written after them, or None if it is mostly text."""
     if not column.is_text:

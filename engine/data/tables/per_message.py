@@ -11,13 +11,9 @@ from engine.data.samples import Samples
 from engine.data.source import ReadOptions
 from engine.data.tables.clock import Timeline
 from engine.data.tables.series import add_column, add_labels_of_rows, add_wide, in_order, is_headed, spread
-from engine.data.tables.table import Column, Table
+from engine.data.tables.table import Column, Table, rows_by_place
 
 MESSAGE_HEADING = re.compile(r"((can|msg|message|frame|arbitration|arb) ?)?id|(message|msg)( ?name)?|pgn")
-
-
-def _as_text(column: Column) -> Column:
-    return replace(column, cells=np.array(column.texts, dtype=object))
 
 
 def find_message_column(timeline: Timeline, columns: list[Column], options: ReadOptions) -> Column | None:
@@ -25,7 +21,7 @@ def find_message_column(timeline: Timeline, columns: list[Column], options: Read
     for column in columns:
         if not is_headed(column, MESSAGE_HEADING) or not column.filled.all():
             continue
-        ids, places = _as_text(column).distinct()
+        ids, places = column.as_text().distinct()
         turns = np.count_nonzero(np.diff(places))
         if not 2 <= len(ids) <= len(places) / 4 or turns < 0.25 * len(places):
             continue
@@ -48,7 +44,7 @@ def add_messages(
     options: ReadOptions,
 ) -> None:
     """Signals are named ID.COLUMN, unless no two messages share a column."""
-    names, places = _as_text(ids).distinct()
+    names, places = ids.as_text().distinct()
     labels = [column for column in columns if is_label(column.signal, options.label)]
     values = [column for column in columns if column is not ids and column not in labels]
     users = [set(np.unique(places[column.filled]).tolist()) for column in values]
@@ -57,7 +53,7 @@ def add_messages(
         add_wide(samples, table, timeline, [*values, *labels], options)
         return
     samples.notes.append(f"Each row is one of {len(names):,} messages, told apart by column '{ids.name}'.")
-    groups = np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places))[:-1])
+    groups = rows_by_place(places)
     # By name, so that the signals' order does not depend on which message happened to come first.
     for place in sorted(range(len(names)), key=lambda place: (len(names[place]), names[place])):
         rows = in_order(samples, table, timeline, groups[place])

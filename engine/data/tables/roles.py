@@ -15,6 +15,7 @@ from engine.data.tables.clock import (
     fraction_column,
     holds_stamps,
     read_timeline,
+    rises_evenly,
 )
 from engine.data.tables.long import add_long, find_long
 from engine.data.tables.per_message import add_messages, find_message_column
@@ -36,22 +37,18 @@ def _refuse_other_content(table: Table) -> None:
         raise UserError(f"{table.path} is a list of intervals, not a recording.", "Give it as --labels.")
 
 
-def _steps(column: Column) -> np.ndarray:
-    return np.zeros(0) if column.is_text else np.diff(column.cells[column.filled])
-
-
 def _clock_per_signal(table: Table, clocks: list[Column]) -> _Groups:
     """Each clock with the signals to its right, if the table repeats its time column between signals."""
     groups: _Groups = []
     for column in table.columns:
         hinted = {"time", "t", "zeit"}.intersection(words(column.name))
-        if column in clocks or (hinted and len(steps := _steps(column)) and (steps > 0).all()):
+        if column in clocks or (hinted and len(steps := column.steps) and (steps > 0).all()):
             groups.append((column, []))
         elif groups:
             groups[-1][1].append(column)
     if len(groups) < 2 or not all(signals for _, signals in groups):
         return []
-    stems = {clock_stem(f"{clock.name} [{clock.signal.unit}]") for clock, _ in groups}
+    stems = {clock_stem(clock.signal) for clock, _ in groups}
     paired = all(set(words(signals[0].name)) <= set(words(clock.name)) for clock, signals in groups)
     return groups if paired or (len(stems) == 1 and "" not in stems) else []
 
@@ -72,15 +69,10 @@ def _add_groups(samples: Samples, table: Table, groups: _Groups, options: ReadOp
         add_wide(samples, table, timeline, columns, options)
 
 
-def _ticks(column: Column) -> bool:
-    steps = _steps(column)
-    return len(steps) >= 10 and bool(0 < steps.max() < 1.5 * steps.min())
-
-
 def _add_clockless(samples: Samples, table: Table, columns: list[Column], options: ReadOptions) -> None:
-    if len(columns) > 1 and _ticks(first := columns[0]) and not _ticks(columns[1]):
+    if len(columns) > 1 and rises_evenly(first := columns[0], 10) and not rises_evenly(columns[1], 10):
         hint = f"rises evenly; if it is the time, add --time '{first.name}'"
-        if first.name == unnamed(0) and not any(is_named(first.signal, name) for name in options.signals):
+        if first.name == unnamed(0) and not is_named(first.signal, *options.signals):
             samples.dropped[first.name], columns = hint, columns[1:]
         else:
             samples.notes.append(f"Column '{first.name}' {hint}.")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.data.clock_repair import MOST_REPEATS, in_order_mask, spread_evenly, stepped_back
 from engine.data.labels import LABEL_WORDS, is_label
 from engine.data.model import Signal
 from engine.data.names import words
@@ -14,7 +15,6 @@ from engine.data.source import ReadOptions
 from engine.data.tables.clock import Timeline
 from engine.data.tables.numbers import FLAGS, MISSING, is_number, read_numbers
 from engine.data.tables.table import Column, Table
-from engine.data.timing import MOST_REPEATS, rising, spread_evenly, stepped_back
 from engine.text import count
 from store.errors import UserError
 
@@ -73,7 +73,7 @@ def in_order(samples: Samples, table: Table, timeline: Timeline, rows: NDArray[n
         samples.note("The rows run from last to first and were reversed.")
         return rows[::-1]
     back = int(rows[np.argmax(steps < 0) + 1])
-    if (keep := rising(timeline.seconds[rows])) is not None:
+    if (keep := in_order_mask(timeline.seconds[rows])) is not None:
         said = stepped_back(timeline.seconds[rows], keep, "row")
         samples.note(f"{said}, first near line {timeline.column.lines[back]}.")
         return rows[keep]

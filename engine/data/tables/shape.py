@@ -4,11 +4,11 @@ import csv
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, repeat, zip_longest
 from pathlib import Path
 
-from engine.data.names import clock_stem, is_unit
+from engine.data.names import clock_stem, is_unit, split_unit
 from engine.data.tables.numbers import FLAGS, MISSING, decimal_marks, is_number
 from engine.data.tables.stamps import is_stamp
 from store.errors import UserError
@@ -92,6 +92,7 @@ def _separator(lines: Sequence[str]) -> str:
     csv.Sniffer and CleverCSV both fail on padded or ragged rows, and on dates with decimal commas.
     """
 
+    @cache
     def merit(separator: str) -> float:
         rows = [split(line, separator) for line in lines]
         cells = [cell for row in rows for cell in _filled(row)]
@@ -127,7 +128,14 @@ def _heading(above: dict[int, Cells], width: int) -> int | None:
         row = above[line]
         names = set(row) - {""}
         wide, worded = 2 * len(names) >= width, 2 * sum(map(_is_value, names)) < len(names)
-        return wide, worded, any(map(clock_stem, names)), not _is_unit_row(row), len(names), line
+        return (
+            wide,
+            worded,
+            any(map(clock_stem, map(split_unit, names))),
+            not _is_unit_row(row),
+            len(names),
+            line,
+        )
 
     for line, row in above.items():
         # VCDS heads each clock TIME, STAMP on two lines, and has the signals' names on the second.

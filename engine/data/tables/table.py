@@ -35,6 +35,11 @@ class Column:
         return np.asarray(self.cells != "" if self.is_text else ~np.isnan(self.cells))
 
     @property
+    def steps(self) -> NDArray[Any]:
+        """From each number to the next; none for texts."""
+        return np.zeros(0) if self.is_text else np.diff(self.cells[self.filled])
+
+    @property
     def texts(self) -> list[str]:
         if self.is_text:
             return list(self.cells)
@@ -42,6 +47,9 @@ class Column:
 
     def take(self, rows: NDArray[Any] | slice) -> "Column":
         return replace(self, cells=self.cells[rows], lines=self.lines[rows])
+
+    def as_text(self) -> "Column":
+        return self if self.is_text else replace(self, cells=np.array(self.texts, dtype=object))
 
     def distinct(self) -> tuple[list[str], NDArray[np.intp]]:
         """The different texts in order of appearance, and each cell's place among them."""
@@ -68,5 +76,14 @@ class Table:
         return f"{self.path}, line {column.lines[row]}: column '{column.name}' holds '{content[:60]}'"
 
 
+def rows_by_place(places: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+    """For the places that `Column.distinct` gives, the rows that have each text."""
+    return np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places))[:-1])
+
+
 def unnamed(index: int) -> str:
     return f"s{index + 1}"
+
+
+def is_unnamed(name: str) -> bool:
+    return name[:1] == "s" and name[1:].isdecimal()

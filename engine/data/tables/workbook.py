@@ -8,7 +8,6 @@ from engine.data.files import open_binary
 from engine.data.tables.lines import Text
 from store.errors import UserError
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A sheet beside the largest is a cover, a legend or a summary unless it has this many rows and this share.
 _LONG_SHEET, _RIVAL_SHARE = 50, 0.1
 

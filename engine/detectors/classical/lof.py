@@ -95,7 +95,7 @@ def _shortlist(graph: Graph, z: str, table: str, reference: Rows, count: int) ->
 def _smallest_by_groups(graph: Graph, values: str, width: int, count: int, levels: int) -> str:
     """The smallest values lie in the groups with the smallest minima, and minima cost far less than TopK."""
     if not levels:
-        return _smallest(graph, values, count)[1]
+        return _smallest(graph, values, count)
     groups = width // _GROUP
     minima = graph.op("ReduceMin", graph.op("Reshape", values, [-1, _GROUP, groups]), [1], keepdims=0)
     best = graph.op("Unsqueeze", _smallest_by_groups(graph, minima, groups, count, levels - 1), [1])
@@ -106,9 +106,9 @@ def _smallest_by_groups(graph: Graph, values: str, width: int, count: int, level
     lowest = graph.op("ArgMin", graph.op("Reshape", found, [-1, _GROUP, count]), axis=1)
     order = graph.op("BitwiseXor", lowest, places)
     members = graph.op("Flatten", graph.op("GatherElements", members, order, axis=1))
-    _, chosen = _smallest(graph, graph.op("GatherElements", values, members, axis=1), count)
+    chosen = _smallest(graph, graph.op("GatherElements", values, members, axis=1), count)
     return graph.op("GatherElements", members, chosen, axis=1)
 
 
-def _smallest(graph: Graph, values: str, count: int) -> list[str]:
-    return graph.op_with_outputs(2, "TopK", values, [count], largest=0, sorted=0)
+def _smallest(graph: Graph, values: str, count: int) -> str:
+    return graph.op_with_outputs(2, "TopK", values, [count], largest=0, sorted=0)[1]

@@ -5,17 +5,19 @@ import numpy as np
 from engine.data.model import Part
 from engine.detectors.graph import Graph, chunk_for
 from engine.detectors.model import Model
-from engine.detectors.scaler import Standardiser
+from engine.detectors.scaler import Standardiser, in_blocks
 from engine.detectors.spec import Params
 
 
 def fit(train: Part, params: Params, seed: int, device: str) -> Model:
     standardiser, signals = Standardiser.of(train.rows), train.rows.shape[1]
-    table = standardiser(train.rows).astype(np.float64)
-    variances, components = np.linalg.eigh(table.T @ table)
+    products = np.zeros((signals, signals))
+    for z in (standardiser(block).astype(np.float64) for block in in_blocks(train.rows)):
+        products += z.T @ z
+    variances, components = np.linalg.eigh(products)
     explained = np.concatenate(([0], variances[::-1].cumsum()))
     # With a component for every signal that varies, any values of those would score 0.
-    varying = table.any(axis=0).sum()
+    varying = np.count_nonzero(products.diagonal())
     kept = min(int(np.argmax(explained >= params["variance"] * explained[-1])), max(0, int(varying) - 1))
     minor, leading = np.split(components.T.astype(np.float32), [signals - kept])
     # The error is the projection on the minor components, or what is left after that on the leading ones.

@@ -72,7 +72,7 @@ def _scale(model: Model, graph: bytes, parts: Sequence[Part]) -> tuple[float, fl
         OnnxModel(graph), signals, model.window, chunk=model.chunk, settle=model.settle, state=model.state
     )
     for part in parts:
-        segments = part.sampled(_MOST_ROWS * signals).segments
+        segments = part.sampled(_MOST_ROWS * signals, scorer.first_score).segments
         if len(scores := np.concatenate([scorer.window_scores(rows)[model.settle :] for rows in segments])):
             usual, high, highest = np.quantile(scores, [0.5, _HIGH, 1]).tolist()
             return usual, next(gap for gap in (high - usual, highest - usual, abs(usual), 1) if gap > 1e-12)

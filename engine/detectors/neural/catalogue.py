@@ -3,8 +3,8 @@
 from engine.detectors.spec import NEURAL, Detector, Param, Role, Runtime, smooth
 
 
-def _window(default: int, minimum: int = 2) -> Param:
-    return Param("window", default, "rows that one score looks at", Role.WINDOW, minimum, maximum=1024)
+def _window(default: int, minimum: int = 2, help: str = "rows that one score looks at") -> Param:
+    return Param("window", default, help, Role.WINDOW, minimum, maximum=1024)
 
 
 def _width(name: str, default: int, help: str, multiple_of: str | None = None) -> Param:
@@ -91,7 +91,7 @@ NETWORKS = (
     _network(
         "gdn",
         "Forecasts each signal by attention over related signals; scores the largest scaled error",
-        _window(15, minimum=1),
+        _window(15, 1, "rows from which the next is forecast"),
         _width("embedding", 64, "size of each signal's embedding and features"),
         Param("top_k", 15, "other signals that each one attends to", Role.WORK, below="signals"),
         steps=1000,
@@ -117,7 +117,7 @@ NETWORKS = (
     _network(
         "kanad",
         "Forecasts each signal's next step alone, from a few cosines of its last ones (KAN-AD)",
-        _window(96),
+        _window(96, help="steps between rows from which the next is forecast"),
         Param("order", 2, "cosines of the value, and as many of the position", Role.WIDTH, maximum=32),
         steps=600,
         batch=128,

@@ -6,10 +6,10 @@ from typing import Any
 
 import onnx
 import torch
-from numpy.typing import NDArray
 from torch import nn
 
-OPSET = 18
+from engine.detectors.graph import OPSET
+
 _EXAMPLE_WINDOWS = 3  # With one, the tracer would take the count for a constant.
 
 
@@ -18,19 +18,16 @@ class _Explained(nn.Module):
         super().__init__()
         self.module: Any = module
 
-    def forward(self, *inputs: torch.Tensor) -> Any:
-        return self.module.explain(*inputs)
+    def forward(self, rows: torch.Tensor) -> Any:
+        return self.module.explain(rows)
 
 
-def export(module: nn.Module, signals: int, window: int, state: NDArray[Any] | None = None) -> bytes:
+def export(module: nn.Module, signals: int, window: int) -> bytes:
     """The graph from `rows` `[n + window - 1, signals]` to `scores` `[n]`: equal weights, equal bytes.
 
-    With a `state`, the module takes it after the rows, and gives the next one after the scores.
     If it has a method `explain`, which gives the same and then the blame, that is exported instead.
     """
     buffer, explains = io.BytesIO(), hasattr(module, "explain")
-    inputs = {"rows": torch.zeros(window + _EXAMPLE_WINDOWS - 1, signals)}
-    inputs |= {} if state is None else {"state": torch.tensor(state)}
     counted = {"rows": {0: "rows"}, "scores": {0: "windows"}} | (
         {"blame": {0: "windows"}} if explains else {}
     )
@@ -38,10 +35,10 @@ def export(module: nn.Module, signals: int, window: int, state: NDArray[Any] | N
         # The tracing exporter warns that it is the older one; the newer takes 5 to 100 times as long.
         torch.onnx.export(
             _Explained(module).train(module.training) if explains else module,
-            tuple(inputs.values()),
+            (torch.zeros(window + _EXAMPLE_WINDOWS - 1, signals),),
             buffer,  # type: ignore[arg-type]
-            input_names=list(inputs),
-            output_names=["scores", *["next_state"] * (state is not None), *["blame"] * explains],
+            input_names=["rows"],
+            output_names=["scores", *["blame"] * explains],
             dynamic_axes=counted,
             opset_version=OPSET,
             dynamo=False,

@@ -7,8 +7,15 @@ from torch.nn import functional
 
 from engine.data.model import Part
 from engine.detectors.model import Model, Weights
-from engine.detectors.neural.network import Explaining, Range, package, signals_of, windows, with_weights
-from engine.detectors.neural.training import Descent, Sampler, fitting
+from engine.detectors.neural.network import (
+    NetworkWithBlame,
+    Range,
+    package,
+    signals_of,
+    windows,
+    with_weights,
+)
+from engine.detectors.neural.training import Sampler, ScheduledAdam, fitting
 from engine.detectors.spec import Params
 
 _CHUNK = 64
@@ -18,7 +25,7 @@ _MOST_HELD_OUT = 2048
 _LEAST_IQR = 0.1  # In z-scores. A constant signal's errors have no spread to divide by.
 
 
-class Gdn(Explaining):
+class Gdn(NetworkWithBlame):
     neighbours: Tensor
     median: Tensor
     iqr: Tensor
@@ -66,9 +73,9 @@ class Gdn(Explaining):
         return batch[:, -1] - self.forecast(batch[:, :-1])
 
     def explain(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.scaler(rows)
-        forecast = self.forecast(windows(self.range.clip(scores[:-1]), self.window - 1))
-        errors = torch.abs(scores[self.window - 1 :] - forecast)
+        standardised = self.scaler(rows)
+        forecast = self.forecast(windows(self.range.clip(standardised[:-1]), self.window - 1))
+        errors = torch.abs(standardised[self.window - 1 :] - forecast)
         scaled = (errors - self.median) / self.iqr
         return scaled.amax(1), functional.relu(scaled)
 
@@ -81,10 +88,10 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         count = len(sampler.starts)
         held = np.arange(count) * min(_BLOCKS, count) // count % _HELD_OUT_EVERY == _HELD_OUT_EVERY - 1
         held_out, sampler.starts = sampler.rng.permutation(sampler.starts[held]), sampler.starts[~held]
-        descent = Descent(network.parameters(), params["rate"], params["steps"])
+        optimiser = ScheduledAdam(network.parameters(), params["rate"], params["steps"])
         network.link()
         for _ in range(params["steps"]):
-            descent.step(network.errors(sampler.draw(params["batch"])).square().mean())
+            optimiser.step(network.errors(sampler.draw(params["batch"])).square().mean())
             network.link()
         network.eval()
         with torch.no_grad():

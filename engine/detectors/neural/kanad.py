@@ -8,15 +8,22 @@ from torch.nn import functional
 
 from engine.data.model import Part
 from engine.detectors.model import Model, Weights
-from engine.detectors.neural.network import Explaining, Range, package, signals_of, windows, with_weights
-from engine.detectors.neural.training import Descent, Sampler, fitting
+from engine.detectors.neural.network import (
+    NetworkWithBlame,
+    Range,
+    package,
+    signals_of,
+    windows,
+    with_weights,
+)
+from engine.detectors.neural.training import Sampler, ScheduledAdam, fitting
 from engine.detectors.spec import Params
 
 _SERIES_A_CALL = 256
 _FINEST = 1e-3
 
 
-class KanAd(Explaining):
+class KanAd(NetworkWithBlame):
     """All signals share its weights. Each series is a line of an image `[1, channels, series, length]`."""
 
     waves: Tensor
@@ -51,12 +58,12 @@ class KanAd(Explaining):
         return forecast
 
     def explain(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.scaler(rows)
-        seen = self.range.clip(scores[:-1])
+        standardised = self.scaler(rows)
+        seen = self.range.clip(standardised[:-1])
         series = (
             windows((seen[1:] - seen[:-1]) / self.step, self.length).transpose(1, 2).reshape(-1, self.length)
         )
-        steps = scores[self.window - 1 :] - scores[self.window - 2 : -1]
+        steps = standardised[self.window - 1 :] - standardised[self.window - 2 : -1]
         errors = torch.abs(steps / self.step - self.forecast(series).view(-1, self.signals))
         return errors.mean(1), errors
 
@@ -67,13 +74,13 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         sampler = Sampler(network, train, seed, device)
         network.range.fit(sampler.rows)
         firsts = torch.as_tensor(train.window_starts(2), device=device)
-        usual = (sampler.rows[firsts + 1] - sampler.rows[firsts]).square().mean(0).sqrt()
+        usual = sampler.rows.diff(dim=0)[firsts].square_().mean(0).sqrt()
         network.step = torch.where(usual > 0, usual.clamp(min=_FINEST), 1)
-        sampler.rows = sampler.rows / network.step
-        descent = Descent(network.parameters(), params["rate"], params["steps"])
+        sampler.rows /= network.step
+        optimiser = ScheduledAdam(network.parameters(), params["rate"], params["steps"])
         for _ in range(params["steps"]):
             steps = sampler.draw_series(params["batch"]).diff()
-            descent.step((steps[:, -1] - network.forecast(steps[:, :-1])).square().mean())
+            optimiser.step((steps[:, -1] - network.forecast(steps[:, :-1])).square().mean())
     return package(network, chunk=max(1, _SERIES_A_CALL // network.signals))
 
 

@@ -23,9 +23,12 @@ class Scaler(nn.Module):
         self.register_buffer("scale", torch.ones(signals))
         self.register_buffer("limit", torch.full((signals,), LARGEST_Z))
 
-    def fit(self, rows: Rows) -> None:
-        for name, values in Standardiser.of(rows)._asdict().items():
+    def fit(self, rows: Rows) -> Rows:
+        """Gives their z-scores."""
+        standardiser = Standardiser.of(rows)
+        for name, values in standardiser._asdict().items():
             self.get_buffer(name).copy_(torch.as_tensor(values))
+        return standardiser(rows)
 
     def forward(self, rows: Tensor) -> Tensor:
         return torch.minimum(torch.maximum((rows - self.mean) / self.scale, -self.limit), self.limit)
@@ -42,13 +45,13 @@ class Range(nn.Module):
         self.register_buffer("low", -torch.ones(signals))
         self.register_buffer("high", torch.ones(signals))
 
-    def fit(self, scores: Tensor) -> None:
-        self.low.copy_(scores.amin(0) - 1)
-        self.high.copy_(scores.amax(0) + 1)
+    def fit(self, z: Tensor) -> None:
+        self.low.copy_(z.amin(0) - 1)
+        self.high.copy_(z.amax(0) + 1)
 
-    def clip(self, scores: Tensor) -> Tensor:
+    def clip(self, z: Tensor) -> Tensor:
         """What the layers get to see. Errors are taken against the unclipped value, so size still counts."""
-        return torch.minimum(torch.maximum(scores, self.low), self.high)
+        return torch.minimum(torch.maximum(z, self.low), self.high)
 
     def squash(self, logits: Tensor) -> Tensor:
         """A sigmoid onto the range, which is what one onto 0 to 1 is for min-max scaled data."""
@@ -68,7 +71,7 @@ class Network(nn.Module):
         self.scaler = Scaler(signals)
 
 
-class Explaining(Network):
+class NetworkWithBlame(Network):
     """A network whose score is made of a term per signal."""
 
     def explain(self, rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,8 +10,15 @@ from torch.nn.utils import parametrize
 
 from engine.data.model import Part
 from engine.detectors.model import Model, Weights
-from engine.detectors.neural.network import Explaining, Range, package, signals_of, window_index, with_weights
-from engine.detectors.neural.training import Descent, Sampler, fitting
+from engine.detectors.neural.network import (
+    NetworkWithBlame,
+    Range,
+    package,
+    signals_of,
+    window_index,
+    with_weights,
+)
+from engine.detectors.neural.training import Sampler, ScheduledAdam, fitting
 from engine.detectors.spec import Params
 
 _LEAST_LATENT_SPREAD = 1e-4
@@ -59,7 +66,7 @@ class PlanarFlow(nn.Module):
         return torch.log(1 + slope * (self.direction() @ self.w) + 1e-6)
 
 
-class OmniAnomaly(Explaining):
+class OmniAnomaly(NetworkWithBlame):
     def __init__(self, signals: int, params: Params) -> None:
         super().__init__(signals, params["window"])
         hidden, latent = params["hidden"], params["latent"]
@@ -93,10 +100,10 @@ class OmniAnomaly(Explaining):
         return error * error / 2 + torch.log(spread / self.least_spread)
 
     def explain(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.scaler(rows)
-        features = self.encode(self.range.clip(scores)[window_index(rows, self.window).T])
+        standardised = self.scaler(rows)
+        features = self.encode(self.range.clip(standardised)[window_index(rows, self.window).T])
         z = self.in_time(self.flows(self.latents(self.latent_mean(features), self.window)), self.window)
-        terms = self.surprise(self.decoder(z)[1][0], scores[self.window - 1 :])
+        terms = self.surprise(self.decoder(z)[1][0], standardised[self.window - 1 :])
         return terms.sum(-1), terms
 
     def loss(self, sequence: Tensor) -> Tensor:
@@ -122,13 +129,13 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         parametrize.register_parametrization(network, "transition", Stable())
         sampler = Sampler(network, train, seed, device)
         network.range.fit(sampler.rows)
-        descent = Descent(network.parameters(), params["rate"], params["steps"])
+        optimiser = ScheduledAdam(network.parameters(), params["rate"], params["steps"])
         length = min(params["piece"], network.window)
         for _ in range(params["steps"]):
             pieces = sampler.draw(params["batch"])[:, network.window % length :].reshape(
                 -1, length, network.signals
             )
-            descent.step(network.loss(pieces.transpose(0, 1)))
+            optimiser.step(network.loss(pieces.transpose(0, 1)))
         parametrize.remove_parametrizations(network, "transition")
     return package(network, chunk=64)
 

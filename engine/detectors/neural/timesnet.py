@@ -9,8 +9,15 @@ from torch.nn.utils import parametrize
 
 from engine.data.model import Part
 from engine.detectors.model import Model, Skip, Weights
-from engine.detectors.neural.network import Explaining, package, positions, signals_of, windows, with_weights
-from engine.detectors.neural.training import Descent, Sampler, fitting
+from engine.detectors.neural.network import (
+    NetworkWithBlame,
+    package,
+    positions,
+    signals_of,
+    windows,
+    with_weights,
+)
+from engine.detectors.neural.training import Sampler, ScheduledAdam, fitting
 from engine.detectors.spec import Params
 
 _SPECTRUM_WINDOWS = 256
@@ -101,7 +108,7 @@ def _stationary(batch: Tensor) -> tuple[Tensor, Tensor]:
     return centred, ((centred * centred).mean(1, keepdim=True) + _LEAST_VARIANCE).sqrt()
 
 
-class TimesNet(Explaining):
+class TimesNet(NetworkWithBlame):
     positions: Tensor
 
     def __init__(self, signals: int, params: Params) -> None:
@@ -153,11 +160,11 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         layers = [layer for block in network.blocks for layer in (block.widen, block.narrow)]
         for layer in layers:
             parametrize.register_parametrization(layer, "weight", Inception(layer.weight))
-        descent = Descent(network.to(device).parameters(), params["rate"], params["steps"])
+        optimiser = ScheduledAdam(network.to(device).parameters(), params["rate"], params["steps"])
         for _ in range(params["steps"]):
             with parametrize.cached():
                 errors = network.errors(sampler.draw(params["batch"]), last_only=False)
-            descent.step(errors.square().mean())
+            optimiser.step(errors.square().mean())
         for layer in layers:
             parametrize.remove_parametrizations(layer, "weight")
     return package(network, chunk=64)

@@ -45,9 +45,8 @@ class Sampler:
                 f"the training part has {len(self.starts)} unbroken windows of {network.window} rows, "
                 f"and fitting needs {least}"
             )
-        network.scaler.fit(train.rows)
+        self.rows = torch.as_tensor(network.scaler.fit(train.rows), device=device)
         network.to(device)
-        self.rows: Tensor = network.scaler(torch.tensor(train.rows, device=device))
         self.rng = np.random.default_rng(seed)
         self._offsets = np.arange(network.window)
 
@@ -72,7 +71,7 @@ def adam(parameters: Iterable[Tensor], rate: float, decay: float = 0.0) -> torch
     return torch.optim.AdamW(parameters, lr=rate, weight_decay=decay, fused=True)
 
 
-class Descent:
+class ScheduledAdam:
     """Adam over a known number of steps, with clipped gradients.
 
     The rate climbs for the first twentieth and then falls in a line to zero: in a few hundred steps that
@@ -101,7 +100,7 @@ def epoch_numbers(steps: int, epochs: int) -> list[int]:
 def _warm_up() -> None:
     """torch loads its compiler, for a second or more, on the first optimiser. That is no training time."""
     weight = torch.zeros(1, requires_grad=True)
-    Descent([weight], 1.0, 1).step(weight.sum())
+    ScheduledAdam([weight], 1.0, 1).step(weight.sum())
 
 
 _warm_up()

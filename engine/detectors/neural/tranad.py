@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from engine.data.model import Part
 from engine.detectors.model import Model, Weights
 from engine.detectors.neural.network import (
-    Explaining,
+    NetworkWithBlame,
     Range,
     package,
     positions,
@@ -14,7 +14,7 @@ from engine.detectors.neural.network import (
     windows,
     with_weights,
 )
-from engine.detectors.neural.training import Descent, Sampler, epoch_numbers, fitting
+from engine.detectors.neural.training import Sampler, ScheduledAdam, epoch_numbers, fitting
 from engine.detectors.spec import Params
 
 
@@ -27,15 +27,17 @@ class Attention(nn.Module):
     def __init__(self, params: Params, queries: int) -> None:
         super().__init__()
         model, heads = params["model"], params["heads"]
-        self.asking, self.asked = ((-1, rows, heads, model // heads) for rows in (queries, params["window"]))
+        self.query_shape, self.key_shape = (
+            (-1, rows, heads, model // heads) for rows in (queries, params["window"])
+        )
         self.query, self.value, self.out = (nn.Linear(model, model) for _ in range(3))
         self.key = nn.Linear(model, model, bias=False)  # Softmax would cancel a bias here.
 
     def forward(self, x: Tensor, source: Tensor) -> Tensor:
-        query = self.query(x).view(self.asking).transpose(1, 2)
-        key = self.key(source).view(self.asked).transpose(1, 2)
-        value = self.value(source).view(self.asked).transpose(1, 2)
-        weights = (query @ key.transpose(2, 3) * self.asked[3] ** -0.5).softmax(-1)
+        query = self.query(x).view(self.query_shape).transpose(1, 2)
+        key = self.key(source).view(self.key_shape).transpose(1, 2)
+        value = self.value(source).view(self.key_shape).transpose(1, 2)
+        weights = (query @ key.transpose(2, 3) * self.key_shape[3] ** -0.5).softmax(-1)
         result: Tensor = x + self.out((weights @ value).transpose(1, 2).reshape(-1, self.out.in_features))
         return result
 
@@ -70,7 +72,7 @@ class Decoder(nn.Module):
         return logits
 
 
-class TranAd(Explaining):
+class TranAd(NetworkWithBlame):
     positions: Tensor
 
     def __init__(self, signals: int, params: Params) -> None:
@@ -90,10 +92,10 @@ class TranAd(Explaining):
         return first, self.range.squash(self.second(last, self.encoder(x + self.embed_focus(focus))))
 
     def explain(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.scaler(rows)
-        seen = self.range.clip(scores)
+        standardised = self.scaler(rows)
+        seen = self.range.clip(standardised)
         _, second = self.phases(windows(seen, self.window), windows(self.embed(seen), self.window))
-        squares = squared_errors(scores[self.window - 1 :], second)
+        squares = squared_errors(standardised[self.window - 1 :], second)
         return squares.mean(1), squares
 
     def loss(self, batch: Tensor, epoch: int) -> Tensor:
@@ -110,9 +112,9 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         network.range.fit(sampler.rows)
         for decoder in (network.first, network.second):
             network.range.centre(decoder.feed_forward[-1])
-        descent = Descent(network.parameters(), params["rate"], params["steps"])
+        optimiser = ScheduledAdam(network.parameters(), params["rate"], params["steps"])
         for epoch in epoch_numbers(params["steps"], params["epochs"]):
-            descent.step(network.loss(sampler.draw(params["batch"]), epoch))
+            optimiser.step(network.loss(sampler.draw(params["batch"]), epoch))
     return package(network, chunk=64)
 
 

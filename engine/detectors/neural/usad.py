@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from engine.data.model import Part
 from engine.detectors.model import Model, Weights
 from engine.detectors.neural.network import (
-    Explaining,
+    NetworkWithBlame,
     Range,
     distance,
     package,
@@ -18,7 +18,7 @@ from engine.detectors.neural.network import (
     windows,
     with_weights,
 )
-from engine.detectors.neural.training import Descent, Sampler, epoch_numbers, fitting
+from engine.detectors.neural.training import Sampler, ScheduledAdam, epoch_numbers, fitting
 from engine.detectors.spec import Params
 
 
@@ -27,7 +27,7 @@ def _dense(*sizes: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
-class Usad(Explaining):
+class Usad(NetworkWithBlame):
     """Works on flat windows `[n, window * signals]`."""
 
     def __init__(self, signals: int, params: Params) -> None:
@@ -77,7 +77,9 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         for decoder in (network.first, network.second):
             network.range.centre(decoder[-1])
         first, second = (
-            Descent([*network.encoder.parameters(), *decoder.parameters()], params["rate"], params["steps"])
+            ScheduledAdam(
+                [*network.encoder.parameters(), *decoder.parameters()], params["rate"], params["steps"]
+            )
             for decoder in (network.first, network.second)
         )
         for epoch in epoch_numbers(params["steps"], params["epochs"]):

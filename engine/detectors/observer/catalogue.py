@@ -25,7 +25,7 @@ OBSERVER = Detector(
             None,
             4,
             1024,
-            span=(6, 48),
+            span=(6, 96),
         ),
         Param("steps", 2000, "optimiser steps", Role.WORK, span=(400, 4000)),
         Param("batch", 256, "rows per step", maximum=4096),

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from engine.detectors.neural.training import Descent
+from engine.detectors.neural.training import ScheduledAdam
 from engine.detectors.observer.tracker import Tap
 from engine.detectors.spec import Params
 
@@ -103,10 +103,10 @@ class Predictor(nn.Module):
     def learn(self, distances: Tensor, params: Params) -> None:
         """By the Gaussian likelihood. A short recording gets fewer steps, or it would be learnt by heart."""
         steps = min(params["steps"], len(distances) // _ROWS_A_STEP)
-        descent = Descent(self.parameters(), params["rate"], steps)
+        optimiser = ScheduledAdam(self.parameters(), params["rate"], steps)
         for _ in range(steps):
             residuals, spreads = self(distances[torch.randint(len(distances), (params["batch"],))])
-            descent.step((spreads.log() + (residuals / spreads).square() / 2).mean())
+            optimiser.step((spreads.log() + (residuals / spreads).square() / 2).mean())
 
 
 def _partners(sample: Tensor, count: int) -> Tensor:

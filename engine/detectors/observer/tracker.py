@@ -17,7 +17,7 @@ LARGEST = 1e9
 _UNSET = np.float32(2 * LARGEST)
 _ANY_STEP = 100
 _USUAL = 0.999
-_CHUNK, _MOST_VALUES = 4096, 1_500_000
+_CHUNK, _MOST_VALUES, _SIDE_BY_SIDE = 512, 1_500_000, 96
 
 
 class Tap(IntEnum):
@@ -80,20 +80,34 @@ class Tracker:
         return features, holds, graph.op("Concat", *after, axis=0)
 
     def distances(self, part: Part) -> Rows:
-        """`[rows, signals, taps]`, in z-scores."""
-        graph = Graph(len(self.reach))
-        features, _, after = self.add_to(graph)
+        """`[rows, signals, taps]`, in z-scores.
+
+        A step of the graph's loop takes about as long for a few signals as for a hundred, so segments of
+        like length go through it side by side, as if they were more signals.
+        """
+        bounds = np.array(sorted(part.bounds, key=lambda bounds: bounds[0] - bounds[1]))
+        lanes = min(len(bounds), max(1, _SIDE_BY_SIDE // len(self.reach)))
+        wide = self._repeated(lanes)
+        graph = Graph(len(wide.reach))
+        features, _, after = wide.add_to(graph)
         model = OnnxModel(
-            graph.serialise(graph.op("Reshape", features, [-1]), state=(after, self.state.shape))
+            graph.serialise(graph.op("Reshape", features, [-1]), state=(after, wide.state.shape))
         )
         found = np.empty((len(part.rows), *self.reach.shape), dtype=np.float32)
-        for first, last in part.bounds:
-            state = self.state
-            for start in range(first, last, _CHUNK):
-                own = found[start : min(last, start + _CHUNK)]
-                flat, state = model(part.rows[start : start + len(own)], state)
-                own[...] = flat.reshape(own.shape) * self.reach
+        for at in range(0, len(bounds), lanes):
+            (firsts, lasts), state = np.resize(bounds[at : at + lanes], (lanes, 2)).T, wide.state
+            for start in range(0, longest := lasts[0] - firsts[0], _CHUNK):
+                rows = firsts + np.arange(start, min(longest, start + _CHUNK))[:, None]
+                flat, state = model(part.rows[np.minimum(rows, lasts - 1)].reshape(len(rows), -1), state)
+                real = rows < lasts
+                found[rows[real]] = flat.reshape(*rows.shape, *self.reach.shape)[real] * self.reach
         return found
+
+    def _repeated(self, times: int) -> "Tracker":
+        standardiser = Standardiser(*(np.tile(each, times) for each in self.standardiser))
+        return Tracker(
+            standardiser, self.memory, np.tile(self.reach, (times, 1)), np.tile(self.resolution, times)
+        )
 
 
 def _step(gains: Rows, least_steps: NDArray[np.floating]) -> GraphProto:

@@ -40,7 +40,7 @@ class PaAno(Network):
         self.bank = Bank(size, self.encoder.width, params["neighbours"], params["pq"])
 
     def embed(self, patches: Tensor) -> Tensor:
-        return self.encoder.placed(self.encoder(self.channels.normalise(patches)))
+        return self.encoder.shrunk(self.encoder(self.channels.normalise(patches)))
 
     def forward(self, rows: Tensor) -> Tensor:
         table = self.channels(self.scaler(rows))

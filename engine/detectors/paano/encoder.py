@@ -42,7 +42,7 @@ class Encoder(nn.Module):
         pooled = nn.functional.adaptive_avg_pool2d(self.layers(images), 1).flatten(1)
         return pooled if padded(self.width) == self.width else pooled[:, : self.width]
 
-    def placed(self, embeddings: Tensor) -> Tensor:
+    def shrunk(self, embeddings: Tensor) -> Tensor:
         """Where distances are measured. On the unit sphere, a huge fault lies no further out."""
         squares = (embeddings * embeddings).sum(dim=1, keepdim=True)
         return embeddings * (squares + 1e-24) ** (-self.shrink / 2)

@@ -86,7 +86,7 @@ def train_encoder(
         anchors, positives, earlier, spliced = torch.split(embeddings, [each.shape[1] for each in patches])
         loss = triplet(anchors, positives)
         if len(spliced):
-            loss = loss + params["splices"] * splice_loss(*map(encoder.placed, (anchors, positives, spliced)))
+            loss = loss + params["splices"] * splice_loss(*map(encoder.shrunk, (anchors, positives, spliced)))
         if len(earlier):
             loss = loss + weight * pretext(anchors[: len(earlier)], earlier, anchors)
         optimiser.zero_grad()

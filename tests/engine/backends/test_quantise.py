@@ -72,7 +72,7 @@ def test_an_int8_score_does_not_depend_on_its_batch(name):
     rows[-1] *= 1e4
     scores = model(rows)
     alone = [model(rows[at : at + window])[0] for at in range(len(scores))]
-    assert np.mean(~np.isclose(alone, scores, check.RTOL, check.ATOL)) <= BACKEND.may_differ
+    assert np.mean(check.differing(alone, scores)) <= BACKEND.may_differ
     np.testing.assert_allclose(alone, scores, rtol=0.01)
 
 

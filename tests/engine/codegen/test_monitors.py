@@ -9,6 +9,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 
 from engine.backends._quantise import quantise
 from engine.codegen.c_text import functions_for
@@ -24,6 +25,7 @@ from engine.mcu.vectors import EITHER, expected, vectors_for
 from engine.runner.fitting import shape_of
 from engine.runtime.debounce import Debounce
 from engine.runtime.scorer import OnnxModel, Scorer
+from tests.engine.codegen.support import compiled, graph_of
 from tests.engine.detectors.support import fit_model
 
 SMALL = {"steps": 8, "window": 8, "references": 600, "trees": 24, "bank_limit": 128, "memory": 4, "model": 16}
@@ -242,3 +244,13 @@ def test_names_stay_text_and_two_monitors_share_a_firmware(tmp_path):
     subprocess.run(["gcc", *STRICT, "main.c", "engine.c", "Gear_2.c"], cwd=tmp_path, check=True)
     assert subprocess.run([tmp_path / "a.out"], check=False).returncode == 1 + 20 + 60
     assert "\u202e" not in (tmp_path / "engine.h").read_text(encoding="utf-8")
+
+
+def test_a_stream_through_the_library_equals_its_batch_across_gaps():
+    layer = torch.nn.Conv1d(3, 4, 3)
+    library = compiled(graph_of(lambda windows, conv: conv(windows.mT), 3, 6, layer), 6)
+    scorer, rows = Scorer(library, 3, 6), np.random.default_rng(0).normal(size=(30, 3)).astype(np.float32)
+    for segment in (rows, rows[4:], np.tile(rows[:1], (9, 1)), rows[::-1].copy()):
+        streamed = np.array(list(map(scorer.step, segment)), np.float64)
+        scorer.end_segment()
+        np.testing.assert_allclose(streamed, scorer.batch(segment), rtol=1e-5, atol=1e-6)

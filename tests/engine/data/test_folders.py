@@ -1,7 +1,8 @@
 import pytest
 
 from engine.cli.main import main
-from engine.data.load import load, source_files
+from engine.data.layout import source_files
+from engine.data.load import load
 from engine.data.source import Fit
 from tests.engine.data.helpers import refusal, source, spans, table, write
 

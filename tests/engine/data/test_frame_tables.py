@@ -32,6 +32,14 @@ FORMS = {
     ),
     "decimal comma": ("Zeit;ID;Data", lambda row, _, byte: f"{row // 10},{row % 10};0x100;{byte:02X}-32"),
     "time of day": ("Time,ID,Data", lambda row, _, byte: f"{CLOCKS[row]}.{row % 10},0x100,{byte:02X}32"),
+    "hhmmss": (
+        "Time,ID,Data",
+        lambda row, _, byte: f"{CLOCKS[row].replace(':', '')}.{row % 10},0x100,{byte:02X}32",
+    ),
+    "spreadsheet's days": (
+        "Time,ID,Data",
+        lambda _, time, byte: f"{46_000.5 + time / 86_400:.10f},0x100,{byte:02X}32",
+    ),
     "cl2000": (
         "# Logger type: CL2000\nTimestamp;Type;ID;Data",
         lambda row, _, byte: f"04T10000{row // 10}{row % 10}00;0;100;{byte:02x}32",

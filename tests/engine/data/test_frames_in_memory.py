@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from engine.data.load import load, load_frame, source_files
+from engine.data.layout import source_files
+from engine.data.load import load, load_frame_with_reports
 from engine.data.options import read_options
 from engine.data.source import IN_MEMORY
 from store.errors import UserError
@@ -16,7 +17,7 @@ COLUMNS = {
 
 
 def only(frame, **keywords):
-    (found,) = load_frame(frame, "rig", read_options(**keywords)).entities
+    (found,) = load_frame_with_reports(frame, "rig", read_options(**keywords))[0].entities
     return found
 
 
@@ -41,7 +42,7 @@ def test_an_index_of_times_is_the_clock(tmp_path):
 
 def test_an_array_has_no_files_and_is_not_shared():
     array = np.random.default_rng(0).normal(size=(50, 2)).astype(np.float32)
-    dataset = load_frame(array, "rig", read_options(rate=5))
+    dataset = load_frame_with_reports(array, "rig", read_options(rate=5))[0]
     (found,) = dataset.entities
     assert (dataset.source.path, source_files(dataset.source), names(found)) == (IN_MEMORY, [], ["s1", "s2"])
     assert np.array_equal(rows(found), array) and not np.shares_memory(found.train.rows, array)

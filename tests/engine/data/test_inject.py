@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.data.inject import SHORT_FAULTS, Faults, Kind, inject
+from engine.data.inject import SHORT_FAULTS, FaultPlan, Kind, inject
 from engine.data.model import Part, label_rows
 from tests.engine.data.helpers import entity, refusal, rows, table
 
@@ -23,7 +23,7 @@ def healthy(lengths):
 )
 def test_faults_change_one_analogue_signal_within_one_segment_and_nothing_else(lengths, seed):
     part = healthy(lengths)
-    faulty, events = inject(part, seed, Faults.suiting(part, 10))
+    faulty, events = inject(part, seed, FaultPlan.for_part(part, 10))
     changed = faulty.rows != np.tile(part.rows, (len(faulty.rows) // len(part.rows), 1))
     assert not changed[~label_rows(events, len(changed))].any()
     assert not changed[:, 1:3].any()
@@ -36,7 +36,7 @@ def test_faults_change_one_analogue_signal_within_one_segment_and_nothing_else(l
 
 def test_a_seed_repeats_and_another_differs():
     (first, events), (again, same), (_, other) = (
-        inject(healthy([5000]), seed, Faults()) for seed in (1, 1, 2)
+        inject(healthy([5000]), seed, FaultPlan()) for seed in (1, 1, 2)
     )
     assert events == same != other
     np.testing.assert_array_equal(first.rows, again.rows)
@@ -46,7 +46,7 @@ def test_a_seed_repeats_and_another_differs():
     ("rows", "rate", "longest"), [(200_000, 10, 300), (200_000, None, 300), (400, 100, 100)]
 )
 def test_faults_last_up_to_30_seconds_where_there_is_room(rows, rate, longest):
-    _, events = inject(part := healthy([rows]), 0, Faults.suiting(part, rate))
+    _, events = inject(part := healthy([rows]), 0, FaultPlan.for_part(part, rate))
     assert max(event.stop - event.start for event in events) == longest
     assert {event.kind for event in events} == set(Kind)
 
@@ -54,7 +54,7 @@ def test_faults_last_up_to_30_seconds_where_there_is_room(rows, rate, longest):
 def test_each_kind_does_what_its_name_says_and_half_the_offsets_and_gains_creep_in():
     time = np.arange(130_000)
     part = Part(np.float32(1000 + 100 * np.sin(time / 30) + np.sin(time))[:, None])
-    faulty, events = inject(part, 0, Faults(lengths=(64,), count=72, spacing=1800))
+    faulty, events = inject(part, 0, FaultPlan(lengths=(64,), count=72, spacing=1800))
     for event in events:
         span = slice(event.start, event.stop)
         was, now = part.rows[span, 0], faulty.rows[span, 0]

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from engine.cli.main import main
-from engine.data.load import load, read_signals, source_files
+from engine.data.layout import source_files
+from engine.data.load import load, read_signals
 from engine.data.source import Fit, LabelOrigin, ReadOptions
 from store.errors import UserError
 from tests.engine.data.helpers import (

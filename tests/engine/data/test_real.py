@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from engine.data.bus import mdf
-from engine.data.formats import read_samples
-from engine.data.load import load, read_signals, survey
+from engine.data.formats import read_file
+from engine.data.load import load, load_with_reports, read_signals
 from engine.data.names import is_named
 from tests.engine.data.helpers import INPUTS, entity, names, refusal, rows, source, spans
 
@@ -22,7 +22,7 @@ def vehicle(real_data):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_decoded_values_match_those_computed_elsewhere(vehicle, name):
     expected, dbc = EXPECTED[name], [vehicle / file for file in EXPECTED[name]["dbc"]]
-    (samples,) = read_samples([vehicle / name], source(name, dbc=dbc).options)
+    samples = read_file(vehicle / name, source(name, dbc=dbc).options)
     found = entity(vehicle / name, dbc=dbc, inject=True)
     assert len(found.events) == 30
     for signal, facts in expected["examples"].items():
@@ -76,7 +76,7 @@ def test_half_a_file_is_refused(vehicle, tmp_path, name):
 
 
 def test_the_battery_has_one_fault_which_its_warning_gives_away(vehicle):
-    dataset, (found,) = survey(
+    dataset, (found,) = load_with_reports(
         source(vehicle / "ev-battery/car.csv.gz", labels=vehicle / "ev-battery/faults.csv")
     )
     (battery,) = dataset.entities

@@ -3,6 +3,7 @@ import pytest
 
 from engine.data.model import Part
 from engine.detectors import registry
+from engine.runtime.scorer import Scorer
 from engine.runtime.suspects import suspects
 from tests.engine.detectors.support import fit_scorer
 
@@ -24,3 +25,17 @@ def test_the_first_suspect_is_the_signal_that_went_wrong(name):
         first.append(suspects(scorer, rows, 1)[0])
     # A forest scores a value far out of range as it does one at the edge. Chance is 1.
     assert np.count_nonzero(np.equal(first, range(6))) >= (4 if name == "iforest" else 5), first
+
+
+def test_among_hundreds_of_signals_only_a_few_are_put_back():
+    rng, scored = np.random.default_rng(0), []
+    rows = np.float32(rng.normal(size=(400, 700)) * rng.uniform(0.1, 100, 700))
+    spread = rows.std(axis=0)
+
+    def model(rows):
+        scored.append(len(rows))
+        return np.square(rows / spread).sum(axis=1)
+
+    rows[-1, 555] = 9 * spread[555]
+    assert suspects(Scorer(model, 700), rows, 1)[0] == 555
+    assert sum(scored) < 400

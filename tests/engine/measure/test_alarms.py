@@ -129,9 +129,7 @@ def test_the_poisson_bound_is_the_exact_one_or_a_little_above(count):
 @pytest.mark.parametrize("rate", [0.3, 1, 5])
 @pytest.mark.parametrize("shape", [0.5, 2, 100])
 def test_the_bounds_hold_for_alarms_that_cluster_by_drive(rate, shape):
-    """Each drive's own rate is drawn from a gamma distribution: the smaller its shape, the more they
-    differ.
-    """
+    """Each drive's rate is drawn from a gamma distribution: the smaller its shape, the more they differ."""
     rng = np.random.default_rng(0)
     hours = rng.uniform(0.2, 1.5, (4000, 10))
     counts = rng.poisson(rng.gamma(shape, rate / shape, hours.shape) * hours).astype(float)

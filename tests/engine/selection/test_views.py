@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.results.latest import LatestResults
 from engine.results.profiles import load_ecu
-from engine.results.results import Results
 from engine.selection.coverage import sweep
 from engine.selection.degradation import ladder
 from engine.selection.pareto import Axis, pareto
@@ -17,7 +17,7 @@ QUESTION = Question("fleet", HERE)
 
 
 def matrix_of(tmp_path, runs, entities="a"):
-    return Results(make_store(tmp_path / "s", runs, entities)).answer({}).matrix
+    return LatestResults(make_store(tmp_path / "s", runs, entities)).get().answer({}).matrix
 
 
 @pytest.mark.parametrize(("axis", "sign"), [(Axis.THROUGHPUT, -1), (Axis.LATENCY, 1), (Axis.SIZE, 1)])

@@ -11,7 +11,10 @@ import pytest
 from engine import Study
 from engine.display.summary import summary
 from engine.mcu import toolchain
+from engine.measure.evidence import Readiness
 from engine.results.profiles import load_ecu
+from engine.selection.candidate import Candidate
+from engine.ship.decision import decision
 from tests.commands import engine, equal_scores, finish, query, start_engine, write_drive
 
 BOARD = Path(__file__).with_name("mps2.c")
@@ -98,12 +101,28 @@ def test_a_rate_below_the_recordings_is_not_said_to_fit(db):
         assert ("its alarms need" in summary(answer).fit) == warned
 
 
+def test_a_rate_below_the_recordings_is_ready_nowhere(db, monkeypatch):
+    monkeypatch.setattr(Candidate, "readiness", Readiness.READY)
+    for tau, word, title in ((1, "unproven", "No-go: not yet proven"), (None, "ready", "Go")):
+        answer = Study(db).select(ecu="s32k144", tau=tau)
+        said = answer.as_json()["readiness"], answer.answer[0], summary(answer).verdict
+        assert all(each.lower().startswith(word) for each in said)
+        assert decision(answer, "").title == title
+
+
+def test_an_uncounted_core_says_what_to_do(db):
+    assert "Nothing has been counted on a Cortex-M7 yet" in candidates(target="cortex-m7")[0]["answer"][0]
+
+
 def test_the_share_of_right_suspects_is_not_claimed_for_c_with_a_rule_of_its_own(db):
     assert query(
         db,
         "SELECT DISTINCT detector FROM runs JOIN firmware_costs USING (artifact_id) WHERE rough_suspects "
         "ORDER BY 1",
     ) == [("lof",)]
+    for ecu, rough in ((None, set()), ("s32k144", {"lof"})):
+        answer = Study(db).select(ecu=ecu)
+        assert {c.detector for c in answer.configs if Study(db).alarms(answer, c).rough_suspects} == rough
     assert engine("export", run_of(db, "lof"), "--c", "--prefix=bench", "--out=out").status == 0
     assert "does not hold for the C" in " ".join(Path("out/bench.h").read_text().replace("*", "").split())
 

@@ -13,7 +13,7 @@ from engine.data.model import Part
 from engine.detectors.model import Skip
 from engine.detectors.neural.catalogue import NETWORKS
 from engine.detectors.neural.network import Network, Range, windows
-from engine.detectors.neural.training import Descent, Sampler, epoch_numbers
+from engine.detectors.neural.training import Sampler, ScheduledAdam, epoch_numbers
 from engine.detectors.registry import find
 from engine.runtime.scorer import OnnxModel
 from tests.engine.detectors.neural.learning import recording
@@ -59,9 +59,9 @@ def test_epochs_share_the_steps_equally_and_none_is_left_out():
 
 def test_a_descent_moves_only_its_own_parameters_at_a_falling_rate():
     own, other = torch.zeros(1, requires_grad=True), torch.zeros(1, requires_grad=True)
-    descent = Descent([own], rate=0.1, steps=4)
+    optimiser = ScheduledAdam([own], rate=0.1, steps=4)
     for _ in range(4):
-        descent.step((own + other).sum())
+        optimiser.step((own + other).sum())
     # Under a constant gradient, each of Adam's steps is as long as the rate.
     assert own.item() == pytest.approx(-(0.1 + 0.075 + 0.05 + 0.025))
     assert other.grad is None

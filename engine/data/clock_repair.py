@@ -6,13 +6,20 @@ from numpy.typing import NDArray
 from engine.data.samples import DAY_S, Seconds
 from engine.text import count, duration
 
+UNIX_YEARS = (6e8, 4e9)
+_SPREADSHEET_UNIX_DAY = 25_569
 # Above this share of samples that contradict another of the same time, repeats are no accident.
 MOST_REPEATS = 0.1
 _MOST_LOST, _MOST_LOST_TO_A_RESTART, _MOST_STEPS, _FEW = 0.25, 0.02, 0.01, 3
 _SHORTEST_DRIVE_S = 10.0
 
 
-def rising(times: Seconds) -> NDArray[np.bool_] | None:
+def from_spreadsheet_days(days: Seconds) -> Seconds:
+    """Unix times, to the millisecond that such a number holds."""
+    return np.round((days - _SPREADSHEET_UNIX_DAY) * DAY_S, 3)
+
+
+def in_order_mask(times: Seconds) -> NDArray[np.bool_] | None:
     """The samples to keep where a clock was set back or a stamp is wrong: those that overlap no others.
 
     None if that is no blemish but a table out of order, or a second drive whose clock starts again.
@@ -50,6 +57,8 @@ def spread_evenly(times: Seconds) -> tuple[Seconds, float] | None:
 
 def past_midnight(times: Seconds, before: float | None = None, turn: float = DAY_S) -> Seconds:
     """Times of day that go on counting after midnight. `before` is the last such time so far."""
-    steps = np.diff(times, prepend=times[0] if before is None else before % turn)
-    turns = np.cumsum(steps < -0.75 * turn) + (before or 0.0) // turn
+    known, wraps = ~np.isnan(times), np.zeros(len(times), np.bool_)
+    first = times[known][:1] if before is None else before % turn
+    wraps[known] = np.diff(times[known], prepend=first) < -0.75 * turn
+    turns = np.cumsum(wraps) + (before or 0.0) // turn
     return np.asarray(times + turn * turns, np.float64)

@@ -1,5 +1,6 @@
 """The ways to start work from the app. Each says what it will do before it does it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,14 +23,14 @@ from engine.mcu import toolchain
 from engine.results.commands import command_for_missing
 from engine.search.options import SearchOptions
 from engine.selection.form import QuestionForm
-from engine.selection.missing import MissingRuns, estimates_s
-from engine.selection.quantities import parse_period
+from engine.selection.missing import MissingRuns, cells, estimates_s, request_for
+from engine.selection.quantities import parse_period, parse_whole
 from store.errors import UserError
 from store.records import Status
 
 
 @dataclass(frozen=True)
-class Work:
+class Launcher:
     """`detectors` are those that a new dataset is evaluated with, and `ask` changes the question to it."""
 
     db: Path
@@ -37,13 +38,13 @@ class Work:
     detectors: tuple[str, ...]
     ask: Callable[[QuestionForm], None]
 
-    def demo(self, ecu: str) -> None:
-        self._evaluate(Addition(Source(DEMO), DEMO, self.detectors, ecu or _usual_ecu()))
+    def demo(self, form: QuestionForm) -> None:
+        self._evaluate(Addition(Source(DEMO), DEMO, self.detectors, _ecu_for(form)))
 
-    def add_recording(self, existing: list[str], ecu: str) -> None:
+    def add_recording(self, existing: list[str], form: QuestionForm) -> None:
         def picked(path: Path | None) -> None:
             if path:
-                dialog = AddDataset(self.db, path, existing, self.detectors, ecu or _usual_ecu())
+                dialog = AddDataset(self.db, path, existing, self.detectors, _ecu_for(form))
                 self.progress.app.push_screen(dialog, self._evaluate)
 
         if not self.progress.refuse_if_active():
@@ -88,23 +89,29 @@ class Work:
 
     def retry(self, state: AppState) -> None:
         answer, failed = state.answer, state.runs(status=Status.FAILED)
-        if not failed:
+        uncounted = [each for each in answer.configs if each.failed_on_target]
+        if not (failed or uncounted):
             self.progress.notify("No run has failed.")
         elif not answer.here:
             self.progress.notify(
                 "These runs belong to another kind of host. Use `engine run --retry-failed` there."
             )
         else:
-            dataset, missing = (
-                answer.question.dataset,
-                [MissingRuns(Config.of(run), (run.entity,)) for run in failed],
-            )
-            seconds = text.roughly(sum(estimates_s(answer.matrix, missing)))
-            request = Request(cells=tuple(Cell.of(dataset, run) for run in failed), retry=True)
+            dataset, entities = answer.question.dataset, defaultdict[Config, list[str]](list)
+            for run in failed:
+                entities[Config.of(run)].append(run.entity)
+            missing = [MissingRuns(config, tuple(names)) for config, names in entities.items()]
+            counts = [MissingRuns(each.config, tuple(each.runs), True) for each in uncounted]
+            again = (*(Cell.of(dataset, run) for run in failed), *cells(answer.matrix, counts))
+            what = [
+                text.count(len(own), f"failed {noun}")
+                for noun, own in (("run", failed), ("count", counts))
+                if own
+            ]
+            seconds = text.roughly(sum(estimates_s(answer.matrix, missing + counts)))
+            request = request_for(Request(cells=again, retry=True), answer.question)
             self._confirm(
-                "Try again?",
-                f"{text.count(len(failed), 'failed run')} on {dataset}, in about {seconds}.",
-                Perform(request),
+                "Try again?", f"{' and '.join(what)} on {dataset}, in about {seconds}.", Perform(request)
             )
 
     def _confirm(self, title: str, question: str, call: Perform | RunMissing) -> None:
@@ -136,12 +143,12 @@ class Work:
             self.progress.app.push_screen(Form("Search", fields, "Search", _search_options, lead), start)
 
 
-def _usual_ecu() -> str:
-    return "s32k144" if toolchain.is_installed() else ""
+def _ecu_for(form: QuestionForm) -> str:
+    """The usual part, unless the user has chosen an ECU, this host or a thread budget."""
+    chosen = "ecu" in form or form.get("threads") or not toolchain.is_installed()
+    return form.get("ecu", "") if chosen else "s32k144"
 
 
 def _search_options(typed: Typed) -> SearchOptions:
     parse_period(typed["budget"])
-    if not (typed["seed"].isdecimal() and len(typed["seed"]) < 10):
-        raise UserError(f"--seed must be a whole number, not {typed['seed']!r}.")
-    return SearchOptions(typed["budget"], seed=int(typed["seed"]))
+    return SearchOptions(typed["budget"], seed=parse_whole(typed["seed"], "--seed"))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.evaluation.scoring import Scored
-from engine.runtime.check import ATOL, RTOL
+from engine.runtime.check import differing
 from engine.runtime.scorer import Scorer, Scores
 
 _FIRST, _HIGHEST, _RANDOM = 16, 16, 32
@@ -36,9 +36,7 @@ def check_streaming(scorer: Scorer, scored: Scored, may_differ: float) -> None:
 
 
 def require_equal(found: Scores, expected: Scores, may_differ: float, how: str, how_else: str) -> None:
-    # Measured against the usual score too: rounding looms large in a score that is close to 0.
-    usual = np.median(np.abs(expected[np.isfinite(expected)])) if np.isfinite(expected).any() else 0
-    differ = ~np.isclose(found, expected, RTOL, ATOL + RTOL * usual, equal_nan=True)
+    differ = differing(found, expected)
     # In a small sample, a share that is allowed may well turn up a few times over.
     if differ.sum() > (3 + may_differ * len(differ) if may_differ else 0):
         raise WrongScores(
