@@ -152,7 +152,7 @@ async def test_exporting_another_row_than_the_recommendation_says_so(db):
 
 
 async def test_a_dbc_beside_the_drives_is_taken_only_if_they_need_it(tmp_path):
-    dump(tmp_path, *((row / 10, f"100#{row % 200:02X}{row % 7:02X}") for row in range(2000)))
+    dump(tmp_path, *((row / 10, f"100#{row % 199:02X}{row % 97:02X}") for row in range(2000)))
     write_drive(tmp_path / "table.csv")
     async with opened(tmp_path / "runs.duckdb", until="Add a recording") as user:
         await user.press("a", *"drive", "enter")

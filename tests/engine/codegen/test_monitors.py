@@ -183,7 +183,7 @@ def test_the_stack_counts_as_ram_and_the_same_build_gives_the_same_figures():
 
 
 def test_a_compiler_error_a_wrong_score_a_crash_and_an_endless_loop_are_told_apart(monkeypatch):
-    monkeypatch.setattr(counting, "_PATIENCE_S", 1)
+    monkeypatch.setattr(counting, "_TIMEOUT_MARGIN_S", 1)
     with pytest.raises(toolchain.BuildError, match=r"error.*nonsense"):
         measured(before_scoring("nonsense;"))
     with pytest.raises(EmulationError, match="scores are wrong"):
@@ -248,7 +248,7 @@ def test_names_stay_text_and_two_monitors_share_a_firmware(tmp_path):
 
 def test_a_stream_through_the_library_equals_its_batch_across_gaps():
     layer = torch.nn.Conv1d(3, 4, 3)
-    library = compiled(graph_of(lambda windows, conv: conv(windows.mT), 3, 6, layer), 6)
+    library = compiled(graph_of(lambda windows, conv: conv(windows.transpose(1, 2)), 3, 6, layer), 6)
     scorer, rows = Scorer(library, 3, 6), np.random.default_rng(0).normal(size=(30, 3)).astype(np.float32)
     for segment in (rows, rows[4:], np.tile(rows[:1], (9, 1)), rows[::-1].copy()):
         streamed = np.array(list(map(scorer.step, segment)), np.float64)

@@ -34,7 +34,7 @@ FORMS = {
     "time of day": ("Time,ID,Data", lambda row, _, byte: f"{CLOCKS[row]}.{row % 10},0x100,{byte:02X}32"),
     "hhmmss": (
         "Time,ID,Data",
-        lambda row, _, byte: f"{CLOCKS[row].replace(':', '')}.{row % 10},0x100,{byte:02X}32",
+        lambda row, _, byte: f"{235959 if row < 10 else row // 10 - 1}.{row % 10},0x100,{byte:02X}32",
     ),
     "spreadsheet's days": (
         "Time,ID,Data",

@@ -34,7 +34,7 @@ def test_keywords_take_python_values():
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"lable": "x"}, "Did you mean 'label'"),
+        ({"lable": "x"}, "Did you mean label"),
         ({"train": "a", "split": 0.5}, "--split is not allowed with --train"),
         ({"label": "a", "inject": True}, "--inject is not allowed with --label"),
         ({"split": "half"}, "--split cannot be 'half'"),
