@@ -100,6 +100,8 @@ def _measure(folder: str, db: Path, shape: str) -> Iterator[Result]:
                 for key in "77.77":
                     terminal.type(key)
                     echoes.append(terminal.seconds_until(typed := typed + key))
+                terminal.type("\r")
+                screens = list(terminal.screens(5))  # These runs have no scores to list alarms from.
     median = statistics.median
     yield Result(
         "Start-up, to the first paint", shape, median(paint), "an empty Textual app", median(empty), 0.5
@@ -108,6 +110,7 @@ def _measure(folder: str, db: Path, shape: str) -> Iterator[Result]:
     yield Result("`Study.select`, the first", shape, race(lambda: Study(db).select(dataset="fleet-0"))[0])
     yield Result("A new τ, to the redrawn table", shape, median(redraws))
     yield Result("A key, to its echo during a query", shape, median(echoes))
+    yield from (Result(f"{screen}, from its key", shape, seconds) for screen, seconds in screens)
 
 
 def run(data: Path | None) -> Iterator[Result]:

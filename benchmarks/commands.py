@@ -21,10 +21,6 @@ SIZES = ((24_000, 38), (240_000, 38), (6_000, 1000))
 _DRIVES, _DRIVE_ROWS, _DRIVE_SIGNALS = 300, 2_000, 19
 _FLEET = "--fit=fleet", "--inject"
 _CELLS = "--detectors=observer,pca", "--tiers=cpu-1t"
-_SCREENS = {
-    "Pareto": "on the front", "Sweep": "with deadline", "Ladder": "on each tier", "Runs": "Finished: ",
-    "Audit": " events", "Alarms": " missed, ",
-}  # fmt: skip
 
 
 def engine(folder: Path, *words: str) -> float:
@@ -112,10 +108,7 @@ def calls(folder: Path) -> Iterator[tuple[str, float]]:
 def screens(folder: Path) -> Iterator[tuple[str, float]]:
     with started(str(folder), "-m", "ecolad_tui", f"--db={folder / 'runs.duckdb'}") as terminal:
         yield "Select, from the start", terminal.seconds_until(" feasible")
-        for key, (screen, sign) in enumerate(_SCREENS.items(), 2):
-            terminal.rest()
-            terminal.type(str(key))
-            yield screen, terminal.seconds_until(sign)
+        yield from terminal.screens()
 
 
 def everything(workload: str, write: Callable[[Path], list[str]]) -> Iterator[Result]:

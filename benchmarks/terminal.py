@@ -12,6 +12,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_SCREENS = {
+    "Pareto": "on the front", "Sweep": "with deadline", "Ladder": "on each tier", "Runs": "Finished: ",
+    "Audit": " events", "Alarms": " missed, ",
+}  # fmt: skip
+
 
 class Terminal:
     def __init__(self, descriptor: int) -> None:
@@ -27,6 +32,13 @@ class Terminal:
             if not self._read(30):
                 raise TimeoutError(f"The app never showed {text!r}.")
         return time.perf_counter() - self._since
+
+    def screens(self, most: int = len(_SCREENS)) -> Iterator[tuple[str, float]]:
+        """In the app, the seconds from each screen's key until its content shows."""
+        for key, (screen, sign) in enumerate(list(_SCREENS.items())[:most], 2):
+            self.rest()
+            self.type(str(key))
+            yield screen, self.seconds_until(sign)
 
     def rest(self) -> None:
         while self._read(0.25):

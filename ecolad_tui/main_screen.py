@@ -177,8 +177,12 @@ class MainScreen(Screen[None]):
             from ecolad_tui.state import state_of
 
             if not self.views:
-                FILES.submit(self, partial(importlib.import_module, f"ecolad_tui.screens.{self._tab}"), id)
+                self._preload(f"screens.{self._tab}")
             COMPUTE.submit(self, partial(state_of, self.results, self.form), self._take_answer, self._refused)
+
+    def _preload(self, *modules: str) -> None:
+        """Off the interface's thread, so that the key that first needs one does not wait for it."""
+        FILES.submit(self, lambda: [importlib.import_module(f"ecolad_tui.{name}") for name in modules], len)
 
     async def _take_answer(self, state: "AppState") -> None:
         if not self.results:
@@ -191,6 +195,9 @@ class MainScreen(Screen[None]):
         self.refresh_bindings()
         if first:
             await self.action_show(self._tab, focus=not isinstance(self.focused, Field))
+            self.set_timer(
+                0.1, partial(self._preload, *(f"screens.{tab}" for tab in TABS), "launcher", "outputs")
+            )
         else:
             self.views[self._tab].follow(state)
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
+from os.path import relpath
 from pathlib import Path
 from typing import ClassVar
 
@@ -26,8 +27,7 @@ from ecolad_tui.fields import READING, in_fields
 from ecolad_tui.theme import MUTED, lines, plain
 from engine import text
 from engine.api.calls import Inspect
-from engine.data.fleet import FEWEST_RECORDINGS
-from engine.data.source import Fit, LabelOrigin, Source
+from engine.data.source import FEWEST_RECORDINGS, Fit, LabelOrigin, Source
 from engine.data.summary import DatasetSummary
 from engine.detectors import registry
 from engine.ladder.estimate import COUNTING_S, Estimator
@@ -117,8 +117,8 @@ class AddDataset(Dialog[Addition]):
     def action_browse(self, key: str) -> None:
         def chosen(path: Path | None) -> None:
             if path:
-                field = self.query_one(f"#{key}", Input)
-                field.value = f"{field.value},{path}" if key == "dbc" and field.value else str(path)
+                field, name = self.query_one(f"#{key}", Input), relpath(path)
+                field.value = f"{field.value},{name}" if key == "dbc" and field.value else name
                 field.action_end()
 
         self.app.push_screen(

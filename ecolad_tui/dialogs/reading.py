@@ -1,6 +1,7 @@
 """How a recording is to be read: from the fields to a source, and a preview of what that gives."""
 
 from collections.abc import Collection, Iterator
+from os.path import relpath
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ _BROWSABLE = ("dbc", "labels", "train")
 def dbc_for(path: Path, error: UserError) -> str:
     """The only DBC beside a log or in a folder, if that is what reading it lacked."""
     beside = list((path if path.is_dir() else path.parent).glob("*.[dD][bB][cC]"))
-    return str(beside[0]) if len(beside) == 1 and "Add --dbc" in error.message else ""
+    return relpath(beside[0]) if len(beside) == 1 and "Add --dbc" in error.message else ""
 
 
 def rows() -> Iterator[Widget]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from engine.data.source import Source
 from engine.data.stored import source_of
-from engine.data.summary import DatasetSummary, summarise
+from engine.data.summary import DatasetSummary, summary_of
 from engine.ladder.cells import Config
 from engine.ladder.request import Request
 from engine.measure.alarm_log import AlarmLog
@@ -55,7 +55,9 @@ class Inspect(Call, frozen=True):
     source: Source
 
     def make(self, study: "Study", progress: "OnProgress") -> DatasetSummary:
-        return summarise(self.source)
+        from engine.data.load import load_with_reports
+
+        return summary_of(*load_with_reports(self.source))
 
 
 class Export(Call, frozen=True):

@@ -10,11 +10,10 @@ from engine.data.entities import Training, joined, labelled_rows, with_faults
 from engine.data.inject import FaultPlan
 from engine.data.model import Entity
 from engine.data.recordings import EntityRecordings
-from engine.data.source import Fit, ReadOptions
+from engine.data.source import FEWEST_RECORDINGS, Fit, ReadOptions
 from engine.text import count
 from store.errors import UserError
 
-FEWEST_RECORDINGS = 4
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 
 

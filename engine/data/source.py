@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 DEMO, DEMO_FLEET = DEMOS = "demo", "demo-fleet"
+FEWEST_RECORDINGS = 4
+"""Of a fleet."""
 IN_MEMORY = "<memory>"
 """The path of a dataset that was given as a frame or an array, and so cannot be read again."""
 

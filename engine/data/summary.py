@@ -6,15 +6,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from engine.data.data_warnings import outside_share
-from engine.data.entities import ReadReport
-from engine.data.load import load_with_reports
 from engine.data.model import Dataset, Entity, Part
 from engine.data.notes import SharedNote, shared
-from engine.data.source import Fit, LabelOrigin, Source
+from engine.data.source import Fit, LabelOrigin
+
+if TYPE_CHECKING:
+    from engine.data.entities import ReadReport
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ def _faults(entity: Entity, rows: int) -> Iterator[InjectedFault]:
             yield InjectedFault(event.start, length, time_s, name, event.kind, event.strength, event.creeps)
 
 
-def _entity(entity: Entity, found: ReadReport, in_a_fleet: bool) -> EntitySummary:
+def _entity(entity: Entity, found: "ReadReport", in_a_fleet: bool) -> EntitySummary:
     """The training rows of a fleet are no entity's own."""
     events, train = entity.events, [] if in_a_fleet else [found.train]
     train_rows = sum(len(part.rows) for part in train)
@@ -120,7 +122,7 @@ def _entity(entity: Entity, found: ReadReport, in_a_fleet: bool) -> EntitySummar
     )
 
 
-def summary_of(dataset: Dataset, reports: Sequence[ReadReport]) -> DatasetSummary:
+def summary_of(dataset: Dataset, reports: Sequence["ReadReport"]) -> DatasetSummary:
     """For what `load_with_reports` or `load_frame_with_reports` has already read."""
     entities = tuple(
         _entity(entity, found, bool(dataset.roles))
@@ -129,7 +131,3 @@ def summary_of(dataset: Dataset, reports: Sequence[ReadReport]) -> DatasetSummar
     return DatasetSummary(
         dataset.name, dataset.label_origin, dataset.source.options.fit, entities, dataset.roles
     )
-
-
-def summarise(source: Source) -> DatasetSummary:
-    return summary_of(*load_with_reports(source))

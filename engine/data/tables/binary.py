@@ -23,6 +23,7 @@ from store.errors import UserError
 
 Arrays = list[tuple[str, NDArray[Any]]]
 _ABSENT = ("None", "nan", "NaT", "<NA>")
+"""How Python, NumPy and pandas print an object that stands for no value."""
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|BOOLEAN|DECIMAL\([\d, ]*\)")
 _DATED = re.compile(r"TIMESTAMP[\w ]*|DATE")
 _DUCKDB: dict[str, Any] = {

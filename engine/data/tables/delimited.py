@@ -19,6 +19,7 @@ from engine.data.tables.table import Column, Table, unnamed
 from store.errors import UserError
 
 _NULLS = ("", "-", "NA", "N/A", "null", "NULL")
+"""Of the spellings of a missing number, the usual ones that cannot be a state's name, as `none` can."""
 _AS_NAN, _AS_EMPTY = dict.fromkeys(_NULLS, "nan"), dict.fromkeys(_NULLS, "")
 
 

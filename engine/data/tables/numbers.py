@@ -38,6 +38,7 @@ FLAGS = {
     **dict.fromkeys(("false", "no", "off", "falsch", "nein", "faux"), 0.0),
 }
 _NUMBER = re.compile(r"([-+]?(?:\d[\d.,]*|[.,]\d+))([eE][-+]?\d+)? ?(\D.{0,8})?")
+_PLAIN = re.compile(r"-?\d+(?:\.\d+)?")
 _SPACED_THOUSANDS = re.compile(r"[-+]?\d{1,3}(?:[ '’]\d{3})+(?!\d)")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _SPECIAL = re.compile(r"[-+]?(?:inf|infinity|∞)|0x[0-9a-f]{1,16}", re.IGNORECASE)
@@ -66,13 +67,15 @@ def _pieces(text: str) -> tuple[str, str, str] | None:
 
 
 def is_number(text: str) -> bool:
-    return bool(_pieces(text) or _SPECIAL.fullmatch(text))
+    return bool(_PLAIN.fullmatch(text) or _pieces(text) or _SPECIAL.fullmatch(text))
 
 
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The marks that these numbers prove to be decimal. `1,234` proves nothing."""
     marks: set[str] = set()
     for text in texts:
+        if text.isdigit() or ("." in marks and "," not in text and text.count(".") < 2):
+            continue  # It can prove nothing new, and nearly all are such.
         if (pieces := _pieces(text)) and (pieces[1] or not _EITHER.fullmatch(pieces[0])):
             fitting = [mark for mark, form in _WELL_FORMED.items() if form.fullmatch(pieces[0])]
             marks.update(fitting if len(fitting) == 1 else ())

@@ -42,8 +42,7 @@ class Shape:
 def split(line: str, separator: str) -> Cells:
     if separator == SPACES:
         line = " ".join(line.split())
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])))
 
 
 def is_comment(line: str) -> bool:

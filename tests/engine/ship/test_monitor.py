@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine import Study
-from engine.data.source import Source
+from engine.data.source import ReadOptions, Source
 from engine.runtime.monitor import Monitor
 from engine.ship import files
 from engine.ship.exported import open_export
@@ -172,12 +172,12 @@ def test_a_file_a_pipe_and_the_monitor_treat_bad_samples_alike(shipped, tmp_path
     path = tmp_path_factory.mktemp("bad") / "drive.csv"
     path.write_text(content := as_text(np.delete(table, [row for row in dropped if row < 299], axis=0)))
     (filed,) = files.score_files(open_export(shipped / name), Source(str(path)))
-    live = list(LiveScoring(open_export(shipped / name), content.splitlines(), {}))
+    live = list(LiveScoring(open_export(shipped / name), content.splitlines(), ReadOptions()))
     assert [result.score for *_, result in live] == equal_scores(
         [None if s != s else s for s in filed.scores.tolist()]
     )
     assert [result.alarm for *_, result in live] == filed.alarms.tolist()
-    piped = LiveScoring(open_export(shipped / name), content.splitlines(), {}).whole()
+    piped = LiveScoring(open_export(shipped / name), content.splitlines(), ReadOptions()).whole()
     for ours, theirs in ((piped.events, filed.events), (piped.outages, filed.outages)):
         assert [(e.start_row, e.end_s, e.signals[0]) for e in ours] == [
             (e.start_row, e.end_s, e.signals[0]) for e in theirs
