@@ -1,6 +1,8 @@
 """Holds the question, keeps its answer current, and hands both to whichever screen is in front."""
 
+import asyncio
 import importlib
+from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -33,6 +35,18 @@ if TYPE_CHECKING:
     StoreState = tuple[Results, tuple[str, ...]] | None
 
 _NEED_RESULTS = {"show", "dataset", "host", "limits", "own_rate", "run_missing", "search_monitors", "report"}
+
+
+def _view_class(tab: str) -> "type[View]":
+    view: type[View] = getattr(importlib.import_module(f"ecolad_tui.screens.{tab}"), f"{tab.title()}View")
+    return view
+
+
+def _import_the_rest() -> Sequence[str]:
+    """For another thread, so that the key that first needs a module does not wait for it. Gives the tabs."""
+    for module in ("ecolad_tui.launcher", "ecolad_tui.outputs", "engine.display.plot"):
+        importlib.import_module(module)
+    return [tab for tab in TABS if _view_class(tab)]
 
 
 class MainScreen(Screen[None]):
@@ -82,6 +96,7 @@ class MainScreen(Screen[None]):
         self._store_state: StoreState | UserError | bool = False
         self._required_flags, self._demo, self._tab = required_flags, demo, TABS[0]
         self._problems: dict[str, str] = {}
+        self._one_mount = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
         yield TabBar(self.db)
@@ -177,12 +192,8 @@ class MainScreen(Screen[None]):
             from ecolad_tui.state import state_of
 
             if not self.views:
-                self._preload(f"screens.{self._tab}")
+                FILES.submit(self, partial(_view_class, self._tab), id)
             COMPUTE.submit(self, partial(state_of, self.results, self.form), self._take_answer, self._refused)
-
-    def _preload(self, *modules: str) -> None:
-        """Off the interface's thread, so that the key that first needs one does not wait for it."""
-        FILES.submit(self, lambda: [importlib.import_module(f"ecolad_tui.{name}") for name in modules], len)
 
     async def _take_answer(self, state: "AppState") -> None:
         if not self.results:
@@ -195,9 +206,7 @@ class MainScreen(Screen[None]):
         self.refresh_bindings()
         if first:
             await self.action_show(self._tab, focus=not isinstance(self.focused, Field))
-            self.set_timer(
-                0.1, partial(self._preload, *(f"screens.{tab}" for tab in TABS), "launcher", "outputs")
-            )
+            self.set_timer(0.1, partial(FILES.submit, self, _import_the_rest, self._mount_next))
         else:
             self.views[self._tab].follow(state)
 
@@ -223,13 +232,24 @@ class MainScreen(Screen[None]):
             line.display = bool(said)
             line.update(plain("\n".join(f"! {in_fields(problem)}" for problem in said)))
 
+    async def _mount_next(self, tabs: Sequence[str]) -> None:
+        """One at a time and out of sight, so that neither a screen's first key nor another waits long."""
+        if tabs and self.state:
+            await self._mount_view(tabs[0], self.state)
+            self.set_timer(0.01, partial(self._mount_next, tabs[1:]))
+
+    async def _mount_view(self, tab: str, state: "AppState") -> None:
+        async with self._one_mount:
+            if tab not in self.views:
+                view = _view_class(tab)(state, self._shared)
+                view.display = False
+                await self.query_one("#body").mount(view)
+                self.views[tab] = view
+
     async def action_show(self, tab: str, focus: bool = True) -> None:
         if not self.state:
             return
-        if tab not in self.views:
-            module = importlib.import_module(f"ecolad_tui.screens.{tab}")
-            self.views[tab] = getattr(module, f"{tab.title()}View")(self.state, self._shared)
-            await self.query_one("#body").mount(self.views[tab])
+        await self._mount_view(tab, self.state)
         self._tab, self._notice.display = tab, False
         for name, view in self.views.items():
             view.display = name == tab

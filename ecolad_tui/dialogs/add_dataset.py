@@ -239,6 +239,7 @@ def _estimate(request: Request, found: DatasetSummary) -> str:
     """From what has been read, so that no tick reads the drives again."""
     chosen, entities = configs(request.choice, this_host().cores, None), len(found.entities)
     models = entities if found.fit is Fit.PER_ENTITY and not request.sources[0].options.train else 1
-    seconds = sum(Estimator().seconds_for(config, models, entities) for config in chosen)
+    estimator = Estimator((len(entity.signals), entity.judged_rows) for entity in found.entities)
+    seconds = sum(estimator.seconds_for(config, models, entities) for config in chosen)
     seconds += COUNTING_S * len(chosen) * models * len(request.targets)
     return f"{text.count(len(chosen) * entities, 'run')} to do, about {text.roughly(seconds)}."

@@ -64,7 +64,7 @@ class Detector:
     A module that serves many detectors has `prepare(name, params)` instead, which gives that function.
     A module with the `torch` runtime also has `restore(weights, params) -> torch.nn.Module`.
     Raise `version` whenever scores change, so that stored runs are not reused. `cost` is a rough
-    number of seconds per run at s = 1 on one thread; it orders the cells and seeds the estimate.
+    number of seconds for the demo at s = 1 on one thread; it orders the cells and seeds the estimate.
     With `refit`, fits are cheap and alike from one sample to the next, so the shipped model uses all
     training rows and a second fit gives the held-out scores for the alarm threshold.
     A `serial` fit gains little from threads. It gets one under any cap, so several run side by side.

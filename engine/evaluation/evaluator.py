@@ -103,12 +103,12 @@ class SuspectFinder:
         """What the point does here; and where the faults' signals are known, how often the first is right."""
         events, debounce = judge.faulty.events, Debounce(*point.debounce)
         if not events or events[0].column is None:
-            return judge.judge(point)
+            return judge.outcome_of(point)
         raised = judge.catches(point.threshold, debounce).tolist()
         columns = [event.column for event, row in zip(events, raised, strict=True) if row >= 0]
         found = self.suspects([row for row in raised if row >= 0], debounce)
         named = sum(column == signals[0] for column, signals in zip(columns, found, strict=True))
-        return replace(judge.judge(point), named=named)
+        return replace(judge.outcome_of(point), named=named)
 
     def suspects(self, raised: list[int], debounce: Debounce) -> list[tuple[int, ...]]:
         """For alarms that were raised at these rows."""

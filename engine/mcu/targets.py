@@ -54,7 +54,7 @@ _RV32 = Timings(
 
 @dataclass(frozen=True)
 class Target:
-    """`triple` and `cpu` are Zig's names, and `emulated` Unicorn's. The preprocessor knows it by `test`.
+    """`triple` and `cpu` are Zig's names, and `emulated` Unicorn's. `condition` finds it in an `#if`.
 
     Parts with this core have at most about `most_flash`, so a model with more weights is not even compiled.
     `slowness` is roughly the instructions that one operation of a model takes.
@@ -65,7 +65,7 @@ class Target:
     triple: str
     cpu: str
     emulated: str
-    test: str
+    condition: str
     timings: Timings
     most_flash: float
     slowness: int = 3

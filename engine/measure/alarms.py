@@ -74,7 +74,7 @@ class Judge:
     long_alarm_rows: int
     _healthy: dict[int, Spans] = field(default_factory=dict, repr=False)
 
-    def judge(self, point: Alarms) -> Alarms:
+    def outcome_of(self, point: Alarms) -> Alarms:
         """The point's threshold and debounce, with what they do here."""
         debounce = Debounce(*point.debounce)
         false, raised = self.false_alarms(point.threshold, debounce), self.catches(point.threshold, debounce)

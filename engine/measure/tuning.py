@@ -36,7 +36,7 @@ def for_rate(validation: Judge, rate: float) -> Alarms | None:
     if not len(scores):
         return None
     threshold = float(scores[math.floor(rate * len(scores) + 1e-9)])
-    return validation.judge(Alarms(threshold, rate=rate, held_out_rows=len(scores)))
+    return validation.outcome_of(Alarms(threshold, rate=rate, held_out_rows=len(scores)))
 
 
 def curve(validation: Judge) -> tuple[Alarms, ...]:
@@ -56,7 +56,7 @@ def curve(validation: Judge) -> tuple[Alarms, ...]:
         settings = [(found[at], debounce) for debounce, found in lowest.items()]
         threshold, debounce = settings[_clearly_best([catches(*setting) for setting in settings])]
         if not points or (threshold, debounce) != (points[-1].threshold, points[-1].debounce):
-            point = validation.judge(Alarms(threshold, debounce=debounce, held_out_rows=len(scores)))
+            point = validation.outcome_of(Alarms(threshold, debounce=debounce, held_out_rows=len(scores)))
             budget = float(most_expected(count, Z_90)) / max(1, point.healthy_rows)
             points.append(replace(point, budget=budget))
     return tuple(points)

@@ -74,9 +74,9 @@ def excerpt(blobs: Blobs, entity: EntityRecord, entry: AlarmEntry, zoom: float =
     healthy = entry.outcome is Outcome.FALSE and entity.healthy_blob
     part, scores = _loaded(blobs, healthy or entity.test_blob, entry.scores_blob)
     first, last = next(bounds for bounds in part.bounds if bounds[0] <= entry.start < bounds[1])
-    reach = max(4, round(zoom * max(3 * (entry.stop - entry.start), 2 * _LEAST_MARGIN)))
-    start = max(first, entry.start - reach // 3)
-    rows = np.arange(start, min(last, start + reach))
+    length = max(4, round(zoom * max(3 * (entry.stop - entry.start), 2 * _LEAST_MARGIN)))
+    start = max(first, entry.start - length // 3)
+    rows = np.arange(start, min(last, start + length))
     names = [signal.name for signal in signals_of(entity)]
     shown = dict.fromkeys(filter(None, [entry.signal, *entry.suspects]))
     step, origin = (1 / entity.rate_hz, entry.start_s or 0) if entity.rate_hz else (1, entry.start)

@@ -85,7 +85,8 @@ class Session:
             plan, self.file, self._catalogue, also=also, retry=request.retry, retime=request.retime
         )
         self.plan: Plan = sum((planned(cells, host) for host, cells in self._cells.items()), Plan(()))
-        self._estimator, self._disturbed = Estimator(), dict[str, tuple[str, Cell]]()
+        self._estimator = Estimator.of(entity for each in self.datasets for entity in each.entities)
+        self._disturbed = dict[str, tuple[str, Cell]]()
         self._open = {task.run_id: _kind(job, task) for job in self.plan.jobs for task in job.tasks}
         self._left = Counter(self._open.values())
         self._total, self.failed = len(self._open), 0

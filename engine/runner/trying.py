@@ -216,4 +216,4 @@ class _Attempt:
 
     def _caught(self, validation: Judge, judge: Judge, unit: float) -> float:
         point = tuning.for_setting(validation, self.step.setting, unit)
-        return judge.judge(point).caught / len(judge.faulty.events) if point else 0.0
+        return judge.outcome_of(point).caught / len(judge.faulty.events) if point else 0.0

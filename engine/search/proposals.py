@@ -25,7 +25,7 @@ from engine.search.space import ALONE, INT8, LEAD, PARTNER, SMOOTH, Values
 from store.records import Trial, TrialOutcome
 
 _CONTENDERS, _CONTENDING = 3, 0.6
-_REACH, _SHARPNESS = 2.5, 12
+_FURTHEST_FACTOR, _SHARPNESS = 2.5, 12
 _PARTNERED = 0.2
 _DRAWS = 30
 
@@ -143,7 +143,7 @@ class Proposer:
                 | {PARTNER: partner}
             )
         names = space.members_of(about)
-        wanted = space.distributions(names, about, _REACH)
+        wanted = space.distributions(names, about, _FURTHEST_FACTOR)
         if space.can_quantise(names):
             wanted[INT8] = CategoricalDistribution((False, True))
         sampler = optuna.samplers.TPESampler(n_startup_trials=1, seed=int(rng.integers(2**31)))

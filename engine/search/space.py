@@ -22,9 +22,9 @@ LEAD, PARTNER, INT8, SMOOTH, ALONE = "lead", "partner", "int8", "smooth", ""
 
 
 def distribution(
-    param: Param, about: float | None = None, reach: float = math.inf
+    param: Param, about: float | None = None, factor: float = math.inf
 ) -> BaseDistribution | None:
-    """Of its declared values, those within a factor of `reach` of the one it is `about`.
+    """Of its declared values, those within a factor of `factor` of the one it is `about`.
 
     None if it is fixed.
     """
@@ -37,14 +37,14 @@ def distribution(
     low, high = max(span[0], param.minimum), min(span[1], param.maximum)
     if about:
         about = min(max(about, low), high)
-        low, high = max(low, about / reach), min(high, about * reach)
+        low, high = max(low, about / factor), min(high, about * factor)
     if isinstance(param.default, int):
         return IntDistribution(math.floor(low), math.ceil(high), log=low >= 1)
     return FloatDistribution(low, high, log=low > 0)
 
 
 def distributions(
-    names: Sequence[str], about: Mapping[str, Any], reach: float
+    names: Sequence[str], about: Mapping[str, Any], factor: float
 ) -> dict[str, BaseDistribution]:
     """Of the parameters of these detectors, and of the smoothing."""
     params = {
@@ -53,8 +53,8 @@ def distributions(
         for param in registry.find(name).params
         if param.name != SMOOTH
     }
-    found = {key: distribution(param, about.get(key), reach) for key, param in params.items()}
-    found[SMOOTH] = distribution(smooth(), about.get(SMOOTH), reach**2)
+    found = {key: distribution(param, about.get(key), factor) for key, param in params.items()}
+    found[SMOOTH] = distribution(smooth(), about.get(SMOOTH), factor**2)
     return {key: each for key, each in found.items() if each}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.selection.capacity import Capacity, allowed_by, capacity
-from engine.selection.matrix import Floats, ResultMatrix, highest, optional
+from engine.selection.matrix import Floats, ResultMatrix, optionals
 from engine.selection.question import Metric, Mode, Question
 
 
@@ -52,26 +52,23 @@ def coverages(
     found = {}
     for detector, rows in members.items():
         auc_pr, stream, batch = (array[rows].T for array in (matrix[Metric.AUC_PR], *sustained))
+        figures = zip(taus, *(_figures(matrix, auc_pr, each, taus) for each in (stream, batch)), strict=True)
         found[detector] = [
-            Coverage(
-                detector,
-                tau,
-                question.mode,
-                *_figures(matrix, auc_pr, stream, tau),
-                *_figures(matrix, auc_pr, batch, tau),
-            )
-            for tau in taus
+            Coverage(detector, tau, question.mode, *streamed, *batched) for tau, streamed, batched in figures
         ]
     return found
 
 
 def _figures(
-    matrix: ResultMatrix, auc_pr: Floats, sustained: Floats, tau: float
-) -> tuple[float, float | None]:
-    feasible = sustained >= tau
-    covered = feasible.any(axis=1)
-    best = np.where(covered, highest(np.where(feasible, auc_pr, np.nan)), matrix.anomaly_rates)
-    return float(covered.mean()), optional(matrix.average(best, Metric.AUC_PR))
+    matrix: ResultMatrix, auc_pr: Floats, sustained: Floats, taus: Sequence[float]
+) -> list[tuple[float, float | None]]:
+    """At each τ, the coverage and the achievable AUC-PR, from `[entity, config]` arrays."""
+    # At any τ, the feasible configurations are the fastest so many.
+    fastest_first = np.take_along_axis(auc_pr, np.argsort(-sustained, axis=1), axis=1)
+    feasible = (sustained >= np.array(taus)[:, None, None]).sum(axis=2)
+    best = np.fmax.accumulate(fastest_first, axis=1)[np.arange(len(auc_pr)), feasible - 1]
+    achievable = matrix.average(np.where(feasible, best, matrix.anomaly_rates), Metric.AUC_PR)
+    return list(zip((feasible > 0).mean(axis=1).tolist(), optionals(achievable), strict=True))
 
 
 def sweep(

@@ -1,5 +1,6 @@
 """The ladder table: each detector's quality and cost by tier, how its rank moves, and how it degrades."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from engine import backends
 from engine.ladder.tiers import CPU, SCALE, Tier
-from engine.selection.matrix import ResultMatrix, mean, optional
+from engine.selection.matrix import Floats, ResultMatrix, mean, optionals
 from engine.selection.question import Metric
 
 SHARP_COST_RISE = 2.0
@@ -34,7 +35,7 @@ class Rung:
     wps_p10: float | None
     wps_p90: float | None
     e2e_wps: float | None
-    rank: int | None = None
+    rank: int | None
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,13 @@ class Ladder:
 
 
 def ladder(matrix: ResultMatrix) -> Ladder:
-    auc_pr = matrix.quality(Metric.AUC_PR, matrix.ok)
     lines: dict[str, dict[str, Rung]] = {}
-    for index, (config, tier) in enumerate(zip(matrix.configs, matrix.tiers, strict=True)):
-        if tier in SCALE:
-            # On the accelerator torch stands in for the default runtime.
-            plain = backends.is_default(config.runtime) or config.device != CPU
-            name = config.variant if plain else f"{config.variant} ({config.runtime})"
-            lines.setdefault(name, {})[tier] = _rung(matrix, index, optional(auc_pr[index]))
+    for each in _rungs(matrix):
+        config = matrix.configs[each.index]
+        # On the accelerator torch stands in for the default runtime.
+        plain = backends.is_default(config.runtime) or config.device != CPU
+        name = config.variant if plain else f"{config.variant} ({config.runtime})"
+        lines.setdefault(name, {})[each.tier] = each
     tiers = [tier.value for tier in SCALE if tier in matrix.tiers]
     for tier in tiers:
         complete = [
@@ -79,21 +79,32 @@ def ladder(matrix: ResultMatrix) -> Ladder:
     return Ladder(tiers, table)
 
 
-def _rung(matrix: ResultMatrix, index: int, auc_pr: float | None) -> Rung:
-    wps, e2e = (values[~np.isnan(values)] for values in (matrix["wps"][index], matrix["e2e_wps"][index]))
-    p10, median, p90 = np.percentile(wps, [10, 50, 90]).tolist() if len(wps) else (None, None, None)
-    return Rung(
-        index=index,
-        tier=matrix.tiers[index],
-        entities=len(wps),
-        auc_pr=auc_pr if len(wps) else None,
-        spread=optional(mean(matrix["auc_pr_spread"][index])),
-        ms_per_1k=1e6 / median if median else None,
-        wps=median,
-        wps_p10=p10,
-        wps_p90=p90,
-        e2e_wps=float(np.median(e2e)) if len(e2e) else None,
-    )
+def _rungs(matrix: ResultMatrix) -> Iterator[Rung]:
+    on_ladder = [index for index, tier in enumerate(matrix.tiers) if tier in SCALE]
+    wps = matrix["wps"][on_ladder]
+    entities, (p10, median, p90) = (~np.isnan(wps)).sum(axis=1), _percentiles(wps, (10, 50, 90))
+    arrays = {
+        "auc_pr": np.where(entities, matrix.quality(Metric.AUC_PR, matrix.ok)[on_ladder], np.nan),
+        "spread": matrix.spread(Metric.AUC_PR)[on_ladder],
+        "ms_per_1k": 1e6 / median,
+        "wps": median,
+        "wps_p10": p10,
+        "wps_p90": p90,
+        "e2e_wps": _percentiles(matrix["e2e_wps"][on_ladder], (50,))[0],
+    }
+    figures = {name: optionals(values) for name, values in arrays.items()}
+    for at, index in enumerate(on_ladder):
+        own = {name: values[at] for name, values in figures.items()}
+        yield Rung(index, matrix.tiers[index], int(entities[at]), rank=None, **own)
+
+
+def _percentiles(values: Floats, which: Sequence[int]) -> Floats:
+    """`[which, row]`, leaving NaN out. NumPy's own goes row by row, so rows of one length go together."""
+    ordered, known = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1)
+    found = np.full((len(which), len(values)), np.nan)
+    for length in set(known.tolist()) - {0}:
+        found[:, known == length] = np.percentile(ordered[known == length, :length], which, axis=1)
+    return found
 
 
 def _line(matrix: ResultMatrix, name: str, rungs: dict[str, Rung]) -> LadderLine:

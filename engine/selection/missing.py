@@ -88,7 +88,7 @@ def request_for(request: Request, question: Question) -> Request:
 
 
 def estimates_s(matrix: ResultMatrix, missing: Iterable[MissingRuns]) -> list[float]:
-    estimator, fitted = Estimator(), set()
+    estimator, fitted = Estimator.of(matrix.entities), set()
     for config, seconds in zip(matrix.configs, mean(matrix["work_s"]).tolist(), strict=True):
         if not np.isnan(seconds):
             estimator.observe(config, seconds)

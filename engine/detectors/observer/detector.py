@@ -13,7 +13,7 @@ from engine.data.model import Part, Rows
 from engine.detectors.graph import Graph, chunk_for
 from engine.detectors.model import Model, Skip
 from engine.detectors.neural.training import fitting
-from engine.detectors.observer.predictor import VIEWS, Predictor
+from engine.detectors.observer.predictor import KINDS, Predictor
 from engine.detectors.observer.tracker import LARGEST, Tap, Tracker
 from engine.detectors.scaler import Standardiser
 from engine.detectors.spec import Params
@@ -40,7 +40,7 @@ def fit(train: Part, params: Params, seed: int, device: str) -> Model:
         predictor = Predictor(distances, torch.from_numpy(resolution), params)
         predictor.learn(distances, params)
     with torch.no_grad():
-        layers = _layers(predictor, _view_weights(predictor, distances), tracker)
+        layers = _layers(predictor, _kind_weights(predictor, distances), tracker)
     limits = *_range(train, tracker, resolution), _hold_weights(train, standardiser, resolution, settle)
     return Model(
         partial(_graph, tracker, predictor.members.numpy(), layers, *limits),
@@ -62,8 +62,8 @@ def _highest(blocks: Tensor) -> Tensor:
     return blocks.topk(min(_HIGHEST_BLOCKS, blocks.shape[1]), dim=1).values.mean(1, keepdim=True)
 
 
-def _view_weights(predictor: Predictor, distances: Tensor) -> Tensor:
-    """`[signals, 1, views]`. With them, every signal's sum of residuals peaks near 1 in training.
+def _kind_weights(predictor: Predictor, distances: Tensor) -> Tensor:
+    """`[signals, 1, kinds]`. With them, every signal's sum of residuals peaks near 1 in training.
 
     One step of a signal's resolution is allowed on top, since training may not have seen any.
     """
@@ -74,7 +74,7 @@ def _view_weights(predictor: Predictor, distances: Tensor) -> Tensor:
     def peaks(values: Tensor) -> Tensor:
         return _highest(functional.max_pool1d(values.mT, _BLOCK_ROWS, ceil_mode=True).mT)
 
-    weights = torch.tensor([view.weight for view in VIEWS]) / (
+    weights = torch.tensor([kind.weight for kind in KINDS]) / (
         peaks(ratios) + _SPARE_STEPS * predictor.tick / spread
     )
     return weights / peaks((ratios * weights).sum(2, keepdim=True)).clamp(min=1)
@@ -119,7 +119,7 @@ class _Layers(NamedTuple):
 
 
 def _layers(predictor: Predictor, weights: Tensor, tracker: Tracker) -> _Layers:
-    """For the tracker's features, with the views' weights taken in. A constant tells its partners nothing."""
+    """For the tracker's features, with the kinds' weights taken in. A constant tells its partners nothing."""
     first, correction, widening = predictor.layers()
     reach = np.where(tracker.standardiser.constant[:, None], 0, tracker.reach)
     units = torch.from_numpy(reach)[predictor.members].flatten(1)[..., None]
@@ -150,7 +150,7 @@ def _graph(
     ratios = graph.op(
         "Div", graph.op("Add", residuals, corrections), graph.op("Add", spreads, layers.least_spreads)
     )
-    ratios = graph.op("Min", graph.op("Abs", ratios), np.array([[view.most] for view in VIEWS], np.float32))
+    ratios = graph.op("Min", graph.op("Abs", ratios), np.array([[kind.most] for kind in KINDS], np.float32))
     level = graph.op("Gather", columns, len(Tap) * np.arange(signals) + Tap.MEAN)
     inside = graph.op("Min", graph.op("Max", level, bounds[:, :1]), bounds[:, 1:])
     outside = graph.op("Mul", graph.op("Abs", graph.op("Sub", level, inside)), 1 / margin[:, None])

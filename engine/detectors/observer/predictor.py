@@ -17,7 +17,7 @@ _LEAST_SPREAD, _LEAST_TICKS = 0.3, 0.3
 _ROWS_A_STEP = 25
 
 
-class View(NamedTuple):
+class ResidualKind(NamedTuple):
     """A residual is what stays unexplained of a `target`, by the partners and by the signal's own `past`.
 
     Each is a combination of the signal's distances from its taps. In the past, the newest value cancels.
@@ -31,11 +31,11 @@ class View(NamedTuple):
 
 
 _LEVEL, _FROM_LAST, _FROM_QUICK, _FROM_SLOW = torch.eye(_TAPS, dtype=torch.float64)
-VIEWS = (
-    View(_FROM_LAST, tuple(each - _FROM_LAST for each in (_LEVEL, _FROM_QUICK, _FROM_SLOW)), 0.7),
-    View(_FROM_SLOW, (_LEVEL - _FROM_SLOW,), 0.7, 1),
-    View(_LEVEL, (), 1),
-    View(_LEVEL - _FROM_SLOW, (), 1, 1),
+KINDS = (
+    ResidualKind(_FROM_LAST, tuple(each - _FROM_LAST for each in (_LEVEL, _FROM_QUICK, _FROM_SLOW)), 0.7),
+    ResidualKind(_FROM_SLOW, (_LEVEL - _FROM_SLOW,), 0.7, 1),
+    ResidualKind(_LEVEL, (), 1),
+    ResidualKind(_LEVEL - _FROM_SLOW, (), 1, 1),
 )
 """The last step, the recent move, the value, and the running mean, in which a brief mismatch is lost."""
 
@@ -56,19 +56,19 @@ class Predictor(nn.Module):
         inputs = self.partners.shape[1] * _TAPS
         self.first = nn.Parameter(torch.randn(signals, inputs, hidden) / max(1, inputs) ** 0.5)
         self.bias = nn.Parameter(0.3 * torch.randn(signals, 1, hidden))
-        self.correction = nn.Parameter(torch.zeros(signals, hidden, len(VIEWS)))
-        self.widening = nn.Parameter(torch.full((signals, hidden + 1, len(VIEWS)), -3.0))
+        self.correction = nn.Parameter(torch.zeros(signals, hidden, len(KINDS)))
+        self.widening = nn.Parameter(torch.full((signals, hidden + 1, len(KINDS)), -3.0))
         self.widening.data[:, -1] = 0
 
     def _regression(self, sample: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
-        """The weights `[signals, inputs, views]` that give each linear residual, and its size."""
+        """The weights `[signals, inputs, kinds]` that give each linear residual, and its size."""
         flat, index = sample.flatten(1), (self.members[..., None] * _TAPS + torch.arange(_TAPS)).flatten(1)
         gram = (flat.T @ flat / len(flat))[index[:, :, None], index[:, None, :]]
         others, weights = index.shape[1] - _TAPS, []
-        for view in VIEWS:
-            past = torch.stack([*view.past, 0 * view.target])
+        for kind in KINDS:
+            past = torch.stack([*kind.past, 0 * kind.target])
             basis = torch.cat([torch.eye(others, others + _TAPS), functional.pad(past, (others, 0))])
-            target = functional.pad(view.target, (others, 0))
+            target = functional.pad(kind.target, (others, 0))
             products = basis @ gram @ basis.T
             least = functional.pad(self.size[self.partners].flatten(1).square(), (0, len(past)), value=1e-6)
             penalty = ridge * torch.maximum(products.diagonal(dim1=1, dim2=2), least)
@@ -91,7 +91,7 @@ class Predictor(nn.Module):
         return first, self.correction * self.usual, self.widening.exp() * self.usual + least
 
     def forward(self, distances: Tensor) -> tuple[Tensor, Tensor]:
-        """The residuals and their spreads, `[signals, n, views]`.
+        """The residuals and their spreads, `[signals, n, kinds]`.
 
         No hidden unit lowers a spread, so conditions far from those of training widen it.
         """

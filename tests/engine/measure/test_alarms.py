@@ -19,7 +19,7 @@ def scores_with(high_rows, rows=1000):
 
 def judged(high_rows, events, delay=0, history=0, starts=(0,), debounce=Debounce()):  # noqa: B008
     trace = Trace(scores_with(high_rows), starts, events)
-    return Judge(trace, trace, delay, history, 100).judge(Alarms(1, debounce=debounce))
+    return Judge(trace, trace, delay, history, 100).outcome_of(Alarms(1, debounce=debounce))
 
 
 def plain_alarms(above, starts, up, down, raise_at, heal_at):
@@ -90,7 +90,7 @@ def test_an_alarm_that_was_already_on_catches_nothing():
 def test_false_alarms_and_hours_are_those_of_the_rows_before_injection():
     events = [Event(100, 110), Event(1100, 1110)]
     copies = Trace(scores_with([100, 500, 1100, 1500], 2000), (0, 1000), events)
-    found = Judge(copies, Trace(scores_with([500])), 0, 0, 100).judge(Alarms(1))
+    found = Judge(copies, Trace(scores_with([500])), 0, 0, 100).outcome_of(Alarms(1))
     assert (found.caught, found.false_alarms, found.healthy_rows) == (2, 1, 1000)
 
 

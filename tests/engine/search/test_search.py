@@ -169,7 +169,7 @@ def test_a_parameter_is_searched_as_it_declares():
     assert space.distribution(Param("a", True, "", choices=(False, True))) == CategoricalDistribution(
         (False, True)
     )
-    assert space.distribution(Param("a", 8, "", span=(1, 100)), about=10, reach=2) == IntDistribution(
+    assert space.distribution(Param("a", 8, "", span=(1, 100)), about=10, factor=2) == IntDistribution(
         5, 20, log=True
     )
     assert space.distribution(Param("a", 8, "")) is None
