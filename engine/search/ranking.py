@@ -13,8 +13,10 @@ from store.records import EntityRecord, Trial, TrialOutcome
 
 _PRICE_OF_CYCLES = 0.03
 """To be looked into, twice the cycles have to buy 2% of quality."""
+_PRICE_OF_SMOOTHING = 0.03
+"""So has twice the smoothing. It blurs short faults, and the faults at hand may be longer than real ones."""
 _AS_GOOD = 0.99
-_FEWEST_TO_SMOOTH, _MOST_TO_SMOOTH = 6, 150
+_FEWEST_TO_MODEL, _MOST_TO_MODEL = 6, 150
 _LENGTH_SCALE = 2.0
 """In natural logarithms of the parameters: over a factor of about 7, quality may take another course."""
 
@@ -39,7 +41,7 @@ class Ranking:
         self._expected = {
             trial.number: own
             for family in self._families.values()
-            for trial, own in zip(family, _smoothed(family, entity).tolist(), strict=True)
+            for trial, own in zip(family, _expected_of(family, entity).tolist(), strict=True)
         }
         good = (trial for family in self._families.values() for trial in family)
         self.best_first = sorted(good, key=lambda trial: (-self.worth(trial), trial.number))
@@ -76,17 +78,20 @@ class Ranking:
         return min(as_good, key=lambda trial: trial.cycles or 0)
 
 
-def _smoothed(family: Sequence[Trial], entity: EntityRecord) -> NDArray[np.float64]:
-    merits = np.array([merit(trial) for trial in family])
-    if len(family) < _FEWEST_TO_SMOOTH:
+def _expected_of(family: Sequence[Trial], entity: EntityRecord) -> NDArray[np.float64]:
+    values = [space.values_of(Config.of_trial(trial), entity) for trial in family]
+    smoothing = np.array([each.get(space.SMOOTH, 1) for each in values], np.float64)
+    merits = _without_noise(np.array([merit(trial) for trial in family]), _places(values))
+    return merits / smoothing**_PRICE_OF_SMOOTHING
+
+
+def _without_noise(merits: NDArray[np.float64], places: NDArray[np.float64]) -> NDArray[np.float64]:
+    if len(merits) < _FEWEST_TO_MODEL:
         return merits
     from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-    places = _places([space.values_of(Config.of_trial(trial), entity) for trial in family])
     # The work grows with the cube of the trials, and those far from the best do not matter.
-    near = np.argsort(np.square(places - places[merits.argmax()]).sum(axis=1), kind="stable")[
-        :_MOST_TO_SMOOTH
-    ]
+    near = np.argsort(np.square(places - places[merits.argmax()]).sum(axis=1), kind="stable")[:_MOST_TO_MODEL]
     kernel = kernels.ConstantKernel() * kernels.Matern(_LENGTH_SCALE, "fixed", nu=2.5) + kernels.WhiteKernel(
         0.1
     )

@@ -55,3 +55,9 @@ def test_without_cycles_another_detectors_best_stands_beside_the_choice():
         trial(3, 0.4, detector="hbos"),
     ]
     assert [each.number for each in Ranking(trials, ENTITY).finalists] == [2, 0]
+
+
+@pytest.mark.parametrize(("smoothed", "chosen"), [(0.51, 0), (0.55, 1)])
+def test_smoothing_is_chosen_only_for_a_clear_gain(smoothed, chosen):
+    trials = [trial(0, 0.5, hidden=9), trial(1, smoothed, hidden=9, smooth=4)]
+    assert Ranking(trials, ENTITY).finalists[0].number == chosen
