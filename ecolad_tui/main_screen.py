@@ -192,7 +192,7 @@ class MainScreen(Screen[None]):
             from ecolad_tui.state import state_of
 
             if not self.views:
-                FILES.submit(self, partial(_view_class, self._tab), id)
+                FILES.submit(self, partial(_view_class, self._tab), lambda _: None)
             COMPUTE.submit(self, partial(state_of, self.results, self.form), self._take_answer, self._refused)
 
     async def _take_answer(self, state: "AppState") -> None:

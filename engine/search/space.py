@@ -24,7 +24,7 @@ LEAD, PARTNER, INT8, SMOOTH, ALONE = "lead", "partner", "int8", "smooth", ""
 def distribution(
     param: Param, about: float | None = None, factor: float = math.inf
 ) -> BaseDistribution | None:
-    """Of its declared values, those within a factor of `factor` of the one it is `about`.
+    """Of its declared values, those within this `factor` of the one it is `about`.
 
     None if it is fixed.
     """
