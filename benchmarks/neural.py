@@ -83,20 +83,21 @@ class Fitted:
 
 def _against_ourselves(detector: Detector, workload: Workload) -> Iterator[Result]:
     name, fitted = detector.name, Fitted.on(detector, workload, {})
-    onnx, int8 = (
-        OnnxModel(fitted.graph),
-        OnnxModel(quantise(fitted.graph, workload.train, fitted.model.window)),
-    )
+    onnx = OnnxModel(fitted.graph)
 
     ours, eager = race(fitted.one_sample(onnx), fitted.one_sample(fitted.eager))
     yield Result(f"{name}, one sample", workload.name, ours, "eager torch", eager, 3)
 
-    passes, chunks = zip(*map(fitted.batch, (onnx, fitted.eager, int8)), strict=True)
-    ours, eager, small = race(*passes)
+    sides: list[WindowScores] = [onnx, fitted.eager]
+    if Runtime.ONNX_INT8 in detector.runtimes:
+        sides.append(OnnxModel(quantise(fitted.graph, workload.train, fitted.model.window)))
+    passes, chunks = zip(*map(fitted.batch, sides), strict=True)
+    ours, eager, *int8 = race(*passes)
     what, remark = f"{name}, {WINDOWS} windows", f"chunks of {chunks[0]} and {chunks[1]}"
     yield Result(what, workload.name, ours, "eager torch", eager, BATCH_TARGETS.get(name), remark)
-    remark = f"chunks of {chunks[2]} and {chunks[0]}"
-    yield Result(f"{what}, int8", workload.name, small, "onnx", ours, INT8_TARGETS.get(name), remark)
+    for small in int8:
+        remark = f"chunks of {chunks[2]} and {chunks[0]}"
+        yield Result(f"{what}, int8", workload.name, small, "onnx", ours, INT8_TARGETS.get(name), remark)
 
 
 def _against_tsb_ad(detector: Detector, workload: Workload) -> Result:
@@ -104,8 +105,12 @@ def _against_tsb_ad(detector: Detector, workload: Workload) -> Result:
     signals = workload.train.rows.shape[1]
     fitted = Fitted.on(detector, workload, sized(signals))
     scorer = fitted.scorer(OnnxModel(fitted.graph), fitted.model.chunk)
-    # It prints its device, and calls torch in deprecated ways.
-    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+    # It prints its device and its progress, and calls torch in deprecated ways.
+    with (
+        contextlib.redirect_stdout(unseen := io.StringIO()),
+        contextlib.redirect_stderr(unseen),
+        warnings.catch_warnings(action="ignore"),
+    ):
         peer = getattr(tsb_ad(f"models.{title}"), title)(fitted.model.window, signals)
         # With several signals it scores as many windows as it gets rows, by repeating the last.
         ours, theirs = race(

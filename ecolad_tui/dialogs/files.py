@@ -51,7 +51,7 @@ class FilePicker(Dialog[Path]):
             found = []
         shown = [] if start else [(folder.parent, True, plain("../", MUTED))]
         if self._folders and found and not start:
-            shown.insert(0, (folder, False, plain("this whole folder, one entity per file", MUTED)))
+            shown.insert(0, (folder, False, plain("this whole folder, each file a recording", MUTED)))
         for is_file, name in sorted(found, key=lambda item: (item[1] != start, item[0], item[1].casefold())):
             hidden = (name[0] == "." and not start) or (is_file and not name.lower().endswith(self._suffix))
             if name == start or (name.casefold().startswith(start.casefold()) and not hidden):

@@ -61,7 +61,7 @@ def preview(found: DatasetSummary) -> Content:
     rows, faults = sum(entity.rows for entity in entities), sum(entity.events or 0 for entity in entities)
     size = f"{text.count(len(first.signals), 'signal')}, {text.count(rows, 'row')}"
     size += f" at {text.number(first.rate_hz)} Hz" if first.rate_hz else ""
-    size += f", {len(entities)} entities" if len(entities) > 1 else ""
+    size += " to test on" if found.recordings else f", {len(entities)} recordings" * (len(entities) > 1)
     roles = ", ".join(f"{len(names)} {role}" for role, names in found.recordings.items())
     if found.label_origin is LabelOrigin.NONE:
         labels = plain("No labels, so only speed can be judged. Inject some to rank by quality.", "$warning")
