@@ -19,7 +19,7 @@ class Results:
         self.file, self.snapshot = snapshot.file, snapshot
         self._problems: dict[str, UserError | None] = {}
         kept = lru_cache(maxsize=8)
-        self._plain = kept(self._load)
+        self._hosts, self._plain = kept(snapshot.hosts), kept(self._load)
         self._with_alarms = kept(partial(with_alarms, snapshot))
         self._with_firmware = kept(partial(with_firmware, snapshot))
 
@@ -30,9 +30,7 @@ class Results:
     def hosts(self, dataset: str) -> dict[str, int]:
         """The cores of each kind of host that has runs of the dataset; this host if none has."""
         here = this_host()
-        return {record.host: record.cores for record in self.snapshot.hosts(dataset)} or {
-            here.name: here.cores
-        }
+        return {record.host: record.cores for record in self._hosts(dataset)} or {here.name: here.cores}
 
     def resolve(self, dataset: str | None, host: str | None) -> tuple[str, str]:
         """A dataset may be left out if there is one only. `host` is any unique part of a host's name."""

@@ -1,7 +1,7 @@
 """The rate that each configuration can sustain on each entity: as measured, or projected for an ECU."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def capacity(matrix: ResultMatrix, question: Question) -> Capacity:
             f"The slowdowns of {ecu.name} are against {ecu.host}, but these runs are from {matrix.host}.",
             "Give that --host, or calibrate again.",
         )
-    slowdowns = [ecu.slowdown_of(config.detector) for config in matrix.configs]
+    slowdowns = list(map(cache(ecu.slowdown_of), (config.detector for config in matrix.configs)))
     batch = np.array([slowdown.batch for slowdown in slowdowns]) * ecu.streams
     latency = np.array([slowdown.latency for slowdown in slowdowns]) * ecu.streams
     # A fit that had more threads than the ECU is taken to have used them all.

@@ -62,7 +62,9 @@ def lead(
     weights = _resample(rng, len(judged)) * sizes[:, None]
     weights /= weights.sum(axis=0)
     leads = differences @ sizes / sizes.sum()
-    draws = _widening(len(judged)) * (differences @ weights - leads[:, None])
+    deviations = _widening(len(judged)) * (differences - leads[:, None])
+    # With thousands of rivals this array is most of an answer's time, and single precision halves that.
+    draws = np.matmul(deviations, weights, dtype=np.float32)
     if by_event:
         for at, position in enumerate(judged.tolist()):
             per_event = matrix.event_auc_pr[position][indices]
