@@ -51,7 +51,7 @@ class Fitted:
     rows: Rows
 
     @classmethod
-    def on(cls, detector: Detector, workload: Workload, overrides: Params) -> "Fitted":
+    def on(cls, detector: Detector, workload: Workload, overrides: Params) -> Fitted:
         base = baseline(detector, {**BARELY, **overrides})
         params = final_params(scale_params(detector, base, 1.0, *workload.train.rows.shape))
         code = importlib.import_module(detector.module)

@@ -8,15 +8,13 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from textual.dom import DOMNode
 
 from ecolad_tui.fields import in_fields
 from engine.text import printable
 from store.errors import UserError
-
-T = TypeVar("T")
 
 
 def post(node: DOMNode, handler: Callable[..., object], *values: object) -> None:
@@ -39,7 +37,7 @@ class JobQueue:
         self._waiting: dict[object, Callable[[], None]] = {}
         self.busy = False
 
-    def submit(
+    def submit[T](
         self,
         node: DOMNode,
         job: Callable[[], T],

@@ -4,7 +4,7 @@ Each has a process, so that readers and runtimes never load here.
 """
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from store.errors import UserError
 
@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from engine.api.background import Background
     from engine.api.calls import AnyCall
 
-Call = TypeVar("Call", bound="AnyCall")
 _running: dict["Background", type] = {}
 
 
@@ -28,7 +27,7 @@ def make(db: Path, call: "AnyCall") -> Any:
         del _running[process]
 
 
-def attempt(db: Path, call: Call) -> tuple[Call, Any]:
+def attempt[Call: "AnyCall"](db: Path, call: Call) -> tuple[Call, Any]:
     """With what it gives or with its error, for a caller that may want another call by then."""
     try:
         return call, make(db, call)

@@ -22,7 +22,7 @@ def recall(db: Path) -> tuple[QuestionForm, str]:
         return {key: str(value) for key, value in saved["form"].items() if key in OPTIONS}, str(
             saved["theme"]
         )
-    except (OSError, ValueError, TypeError, KeyError, AttributeError):
+    except OSError, ValueError, TypeError, KeyError, AttributeError:
         return {}, ""
 
 

@@ -19,7 +19,7 @@ from store.records import (
     Run,
     Trial,
 )
-from store.sql import AMONG, Connection, Record, as_json, column, fetch
+from store.sql import AMONG, Connection, as_json, column, fetch
 
 STANDING_COSTS = """FROM firmware_costs WHERE target = ? AND version = ?
     AND CASE status WHEN 'failed' THEN weight_bytes IS NOT NULL
@@ -136,7 +136,7 @@ def _with_records(connection: Connection, runs: Sequence[Run]) -> list[RunRecord
     ]  # fmt: skip
 
 
-def _by_id(
+def _by_id[Record](
     connection: Connection, kind: type[Record], name: str, values: Iterable[str | None], by: str = ""
 ) -> dict[str, Record]:
     query = f"FROM {name}s WHERE {by or name + '_id'} {AMONG} ORDER BY rowid"

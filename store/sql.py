@@ -1,13 +1,12 @@
 """Moves typed records in and out of DuckDB. Values always travel as bound parameters."""
 
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import Any
 
 import duckdb
 import msgspec
 
 Connection = duckdb.DuckDBPyConnection
-Record = TypeVar("Record")
 AMONG = "IN (SELECT unnest(?::JSON::VARCHAR[]))"
 """Takes a list of texts as JSON, which binds many times faster than a list."""
 
@@ -24,7 +23,7 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def fetch(connection: Connection, kind: type[Record], query: str, *values: Any) -> list[Record]:
+def fetch[Record](connection: Connection, kind: type[Record], query: str, *values: Any) -> list[Record]:
     cursor = connection.execute(query, values)
     names = [column[0] for column in cursor.description]
     return [msgspec.convert(dict(zip(names, row, strict=True)), kind) for row in cursor.fetchall()]

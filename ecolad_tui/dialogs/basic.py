@@ -1,7 +1,7 @@
 """The plain dialogs: pick one, confirm, read."""
 
 from collections.abc import Mapping
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
@@ -14,10 +14,8 @@ from textual.widgets import Button, Input, OptionList, Static
 
 from ecolad_tui.theme import plain
 
-T = TypeVar("T")
 
-
-class Dialog(ModalScreen[T | None]):
+class Dialog[T](ModalScreen[T | None]):
     """Gives None if it is left with escape or its Cancel button."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Close")]

@@ -47,7 +47,7 @@ class FilePicker(Dialog[Path]):
         folder = typed_path(head + slash)
         try:
             found = [(not item.is_dir(), item.name) for item in os.scandir(folder)]
-        except (OSError, ValueError):
+        except OSError, ValueError:
             found = []
         shown = [] if start else [(folder.parent, True, plain("../", MUTED))]
         if self._folders and found and not start:

@@ -44,10 +44,10 @@ class TableView(ScrollView, can_focus=True):
     class Highlighted(Message):
         """The cursor moved, or the rows were replaced."""
 
-        table: "TableView"
+        table: TableView
 
         @property
-        def control(self) -> "TableView":
+        def control(self) -> TableView:
             return self.table
 
     def __init__(self, title: str = "", *, id: str) -> None:
@@ -142,7 +142,7 @@ class TableView(ScrollView, can_focus=True):
         for index in range(top, min(top + self.size.height, len(self.rows))):
             if index not in self._texts:
                 texts = self._texts[index] = [column.text(self.rows[index]) for column in columns]
-                self._needed = list(map(max, self._needed, map(cell_len, texts)))
+                self._needed = list(map(max, self._needed, map(cell_len, texts), strict=True))
         self._widths = self._fit(self.scrollable_content_region.width - _GUTTER - 1 + _GAP)
         self._tones = {"": Style()}
         return super().render_lines(crop)

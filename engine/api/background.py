@@ -49,7 +49,7 @@ class Background:
                     if not line.progress:
                         return msgspec.convert(line.result, self._call.gives)
                     progress(line.progress)
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 pass  # The process is gone, which is handled below.
             finally:
                 child.kill(self._process)

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
-from typing import Any, ParamSpec, TypeAlias, TypedDict, TypeVar, Unpack
+from typing import Any, TypedDict, Unpack
 
 from engine.data.options import ReadKeywords, flag_of
 from engine.ladder.request import CellChoice
@@ -12,10 +12,7 @@ from engine.ladder.tiers import SCALE, Tier
 from engine.selection.form import OPTIONS
 from store.errors import UserError
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-Item = TypeVar("Item", str, int, float)
-Several: TypeAlias = Item | Iterable[Item] | None
+type Several[Item: (str, int, float)] = Item | Iterable[Item] | None
 
 
 class CellKeywords(TypedDict, total=False):
@@ -51,7 +48,7 @@ _KINDS: dict[type, tuple[type, str]] = {
 _FLAG = re.compile(r"(?<![^\s(])--([a-z][a-z-]*[a-z])(?![\w-])( (?:fleet|pooled)\b)?")
 
 
-def naming_keywords(call: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def naming_keywords[**Arguments, Result](call: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Its errors read `max_false_alarms=` where their `message`, for the command line, has the flag."""
 
     def keyword(flag: re.Match[str]) -> str:
@@ -89,7 +86,7 @@ def cell_choice(**keywords: Unpack[CellKeywords]) -> CellChoice:
     )
 
 
-def listed(keyword: str, value: object, kind: type[Item]) -> tuple[Item, ...]:
+def listed[Item: (str, int, float)](keyword: str, value: object, kind: type[Item]) -> tuple[Item, ...]:
     values, wanted = [] if value is None else _values(value), _KINDS[kind][0]
     if value is not None and not values:
         raise UserError(f"{flag_of(keyword)} is empty.", "Give it a list, or leave it out.")

@@ -2,11 +2,8 @@
 
 import argparse
 from collections.abc import Callable
-from typing import TypeVar
 
 from engine.api.study import DEFAULT_DB
-
-Item = TypeVar("Item")
 
 
 def add_db(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +19,7 @@ def add_json(parser: argparse.ArgumentParser | argparse._ArgumentGroup) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
 
-def add_list(
+def add_list[Item](
     parser: argparse.ArgumentParser | argparse._ArgumentGroup,
     flag: str,
     kind: Callable[[str], Item],

@@ -96,7 +96,7 @@ def _print_rows(model: "Exported", scored: "ScoredRecording", as_json: bool) -> 
             {"threshold": model.manifest.threshold, "times": times, "scores": scores, "alarms": alarms}
         )
     else:
-        print(_HEADER, *map(_line, range(len(scores)), times, scores, alarms), sep="\n")
+        print(_HEADER, *map(_line, range(len(scores)), times, scores, alarms, strict=True), sep="\n")
     _sum_up(model, len(scores), alarms.count(1), scored.missing, scored.beyond_training)
 
 

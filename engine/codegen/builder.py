@@ -33,9 +33,9 @@ Formula = Callable[..., Expr]
 class Quantised(NamedTuple):
     """A tensor that is (`codes` − `zero`) × `scale`. All have its shape, and the last two are constant."""
 
-    codes: "Tensor"
-    zero: "Tensor"
-    scale: "Tensor"
+    codes: Tensor
+    zero: Tensor
+    scale: Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +52,12 @@ class Tensor:
     row_order: Offsets | None = None
 
     @classmethod
-    def of(cls, values: ArrayLike) -> "Tensor":
+    def of(cls, values: ArrayLike) -> Tensor:
         array = np.asarray(values)
         return cls(Buffer.of(array), in_order(array.shape))
 
     @classmethod
-    def empty(cls, shape: tuple[int, ...], dtype: np.dtype[Any] = FLOAT, **flags: Any) -> "Tensor":
+    def empty(cls, shape: tuple[int, ...], dtype: np.dtype[Any] = FLOAT, **flags: Any) -> Tensor:
         return cls(Buffer(math.prod(shape), dtype, **flags), in_order(shape))
 
     @property
@@ -78,20 +78,20 @@ class Tensor:
         assert self.buffer.values is not None
         return np.asarray(self.buffer.values[compact(self.offsets)])
 
-    def view(self, move: Callable[[Offsets], Array]) -> "Tensor":
+    def view(self, move: Callable[[Offsets], Array]) -> Tensor:
         parts = self.quantised and Quantised(*(part.view(move) for part in self.quantised))
         return replace(self, offsets=np.asarray(move(self.offsets)), quantised=parts)
 
-    def __getitem__(self, key: Any) -> "Tensor":
+    def __getitem__(self, key: Any) -> Tensor:
         return self.view(lambda offsets: offsets[key])
 
-    def reshape(self, *shape: int) -> "Tensor":
+    def reshape(self, *shape: int) -> Tensor:
         return self.view(lambda offsets: offsets.reshape(shape))
 
-    def transpose(self, *axes: int) -> "Tensor":
+    def transpose(self, *axes: int) -> Tensor:
         return self.view(lambda offsets: offsets.transpose(axes))
 
-    def broadcast(self, shape: tuple[int, ...]) -> "Tensor":
+    def broadcast(self, shape: tuple[int, ...]) -> Tensor:
         return self.view(lambda offsets: np.broadcast_to(offsets, shape))
 
     def access(self, op: str, rank: int, *args: Expr) -> Access:

@@ -35,7 +35,7 @@ class Buffer:
     bounds: tuple[Array, Array] | None = None
 
     @classmethod
-    def of(cls, values: Array) -> "Buffer":
+    def of(cls, values: Array) -> Buffer:
         dtype = FLOAT if values.dtype.kind == "f" else narrowest(values)
         with np.errstate(over="ignore"):
             return cls(values.size, dtype, values.astype(dtype).ravel())
@@ -46,23 +46,23 @@ class Expr:
     """`op` is `number`, a reduction, an operator of C, or a function of the template `functions.c`."""
 
     op: str
-    args: tuple["Expr", ...] = ()
+    args: tuple[Expr, ...] = ()
     integer: bool = False
     number: float = 0
 
-    def __add__(self, other: "Expr | float") -> "Expr":
+    def __add__(self, other: Expr | float) -> Expr:
         return apply("+", self, other)
 
-    def __sub__(self, other: "Expr | float") -> "Expr":
+    def __sub__(self, other: Expr | float) -> Expr:
         return apply("-", self, other)
 
-    def __mul__(self, other: "Expr | float") -> "Expr":
+    def __mul__(self, other: Expr | float) -> Expr:
         return apply("*", self, other)
 
-    def __truediv__(self, other: "Expr | float") -> "Expr":
+    def __truediv__(self, other: Expr | float) -> Expr:
         return apply("quotient" if self.integer else "/", self, other)
 
-    def __neg__(self) -> "Expr":
+    def __neg__(self) -> Expr:
         return apply("negative", self)
 
 

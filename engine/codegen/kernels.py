@@ -25,10 +25,10 @@ class _Value:
     """A piece of C, with a `{}` for each argument. A `loose` one needs brackets as an operand."""
 
     form: str
-    args: tuple["_Value", ...] = ()
+    args: tuple[_Value, ...] = ()
     integer: bool = False
     loose: bool = False
-    place: "_Value | None" = None
+    place: _Value | None = None
     """Where it is stored, if it is."""
     statement: bool = False
 

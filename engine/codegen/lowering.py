@@ -38,7 +38,7 @@ class Constant:
     recipe: Callable[[], Tensor] | None = None
 
     @classmethod
-    def of(cls, values: Array) -> "Constant":
+    def of(cls, values: Array) -> Constant:
         return cls(values, values.size * Buffer.of(values).dtype.itemsize)
 
 
@@ -50,7 +50,7 @@ Rule = Callable[["Node"], Value | Sequence[Value]]
 class Node:
     """A node with its inputs, as a rule sees it. An input that is left out is None."""
 
-    def __init__(self, proto: NodeProto, scope: Scope, lowering: "Lowering") -> None:
+    def __init__(self, proto: NodeProto, scope: Scope, lowering: Lowering) -> None:
         self.proto, self.scope, self.lowering, self.builder = proto, scope, lowering, lowering.builder
         self.inputs = [scope[name] if name else None for name in proto.input]
         self.attributes = {each.name: helper.get_attribute_value(each) for each in proto.attribute}

@@ -31,7 +31,7 @@ class Axis:
     reduced: bool = False
     unrolled: bool = False
 
-    def split(self, inner: int) -> tuple["Axis", "Axis"]:
+    def split(self, inner: int) -> tuple[Axis, Axis]:
         """A loop, and within it so many steps unrolled."""
         strides = {access: stride * inner for access, stride in self.strides.items()}
         return Axis(self.size // inner, strides, self.reduced), replace(self, size=inner, unrolled=True)
@@ -50,14 +50,14 @@ class Nest:
     def reduction(self) -> Expr | None:
         return next((node for node in walk(self.root) if node.op in REDUCTIONS), None)
 
-    def part(self, axis: Axis, first: int, stop: int) -> tuple["Nest", Axis]:
+    def part(self, axis: Axis, first: int, stop: int) -> tuple[Nest, Axis]:
         own = replace(axis, size=stop - first)
         starts = {
             access: start + first * axis.strides.get(access, 0) for access, start in self.starts.items()
         }
         return Nest(self.root, [own if each is axis else each for each in self.axes], starts), own
 
-    def with_weights_in_order(self) -> "Nest":
+    def with_weights_in_order(self) -> Nest:
         """Each constant is stored as the loops read it, unless that would take more room."""
         nest = Nest(
             self.root, [replace(axis, strides=dict(axis.strides)) for axis in self.axes], dict(self.starts)

@@ -30,7 +30,7 @@ class FallbackBlame:
     steps: Array
 
     @classmethod
-    def of(cls, train: Part) -> "FallbackBlame":
+    def of(cls, train: Part) -> FallbackBlame:
         standardiser, sample = Standardiser.of(train.rows), train.sampled(_MOST_VALUES)
         z = standardiser(sample.rows).astype(np.float64)
         gram, own = z.T @ z / len(z), np.arange(z.shape[1])[:, None]

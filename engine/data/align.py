@@ -143,7 +143,7 @@ def _own_rows(
     if len(usual) <= 0.7 * len(inner) or abs(usual.mean() - 1) > 0.03 or (inner < 0.45).mean() > 0.05:
         return None
     repeats = np.where(steps > gap, 1, rows_in(steps, period)).astype(np.intp)
-    _check_size(samples, repeats.sum())
+    _check_size(samples, int(repeats.sum()))
     firsts = np.cumsum(repeats) - repeats
     grid = np.repeat(times, repeats) + period * (np.arange(repeats.sum()) - np.repeat(firsts, repeats))
     if held := len(grid) - len(times):

@@ -57,7 +57,7 @@ class FaultPlan:
     first: int = 0
 
     @classmethod
-    def for_part(cls, healthy: Part, rate_hz: float | None) -> "FaultPlan":
+    def for_part(cls, healthy: Part, rate_hz: float | None) -> FaultPlan:
         """Faults of up to 30 s, or as long as the recording has room for."""
         size, (shortest, *_, least_longest) = len(healthy.rows), cls.lengths
         room = max(size, _MOST_COPIED_ROWS) // FEWEST_EVENTS

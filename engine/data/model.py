@@ -21,7 +21,7 @@ class Part:
     starts: tuple[int, ...] = (0,)
 
     @classmethod
-    def join(cls, segments: Sequence[Rows]) -> "Part":
+    def join(cls, segments: Sequence[Rows]) -> Part:
         starts = np.cumsum([0, *(len(segment) for segment in segments[:-1])])
         return cls(np.concatenate(segments), tuple(starts.tolist()))
 
@@ -42,7 +42,7 @@ class Part:
     def sums(self) -> NDArray[np.float64]:
         return np.asarray(self.rows.sum(axis=0, dtype=np.float64))
 
-    def sampled(self, most_values: int, shortest: int = 0) -> "Part":
+    def sampled(self, most_values: int, shortest: int = 0) -> Part:
         """Stretches from all over the part, of about so many values in all; itself if it has no more."""
         if (every := -(-self.rows.size // most_values)) <= 1:
             return self

@@ -1,14 +1,11 @@
 """Loads what other packages add through entry points."""
 
 from importlib.metadata import EntryPoint
-from typing import TypeVar
 
 from store.errors import UserError
 
-Plugin = TypeVar("Plugin")
 
-
-def load_entry(entry: EntryPoint, kind: type[Plugin], noun: str) -> Plugin:
+def load_entry[Plugin](entry: EntryPoint, kind: type[Plugin], noun: str) -> Plugin:
     try:
         loaded = entry.load()
     except Exception as error:  # Another package's code may raise anything.

@@ -28,7 +28,7 @@ class Standardiser(NamedTuple):
     limit: Rows
 
     @classmethod
-    def of(cls, rows: Rows) -> "Standardiser":
+    def of(cls, rows: Rows) -> Standardiser:
         mean = rows.mean(axis=0, dtype=np.float64)
         squares = np.sum([np.square(block - mean).sum(axis=0) for block in in_blocks(rows)], axis=0)
         deviation = np.maximum(np.sqrt(squares / len(rows)), np.finfo(np.float32).tiny)

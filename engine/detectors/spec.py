@@ -82,7 +82,7 @@ class Detector:
     refit: bool = False
     min_signals: int = 1
     serial: bool = False
-    members: tuple["Detector", ...] = ()
+    members: tuple[Detector, ...] = ()
 
 
 def of_member(member: Detector, params: Params) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def series_tone(at: int) -> str:
 
 @dataclass(frozen=True)
 class Scale:
-    """One axis. plotext's own log axes break on a redraw, so it is only ever given shares from 0 to 1."""
+    """One axis. It gives shares from 0 to 1, so that the terminal and the page draw alike."""
 
     low: float
     high: float
@@ -36,7 +36,7 @@ class Scale:
     @classmethod
     def around(
         cls, values: Iterable[float], show: Callable[[float], str] = text.number, log: bool = False
-    ) -> "Scale":
+    ) -> Scale:
         ends = [math.log10(value) if log else value for value in values]
         low, high = min(ends), max(ends)
         margin = 0.07 * (high - low) or 0.1 * abs(high) or 1

@@ -1,7 +1,7 @@
 """Draws a figure in a terminal's cells, with plotext."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import plotext
 from rich.cells import cell_len
@@ -14,7 +14,7 @@ from engine.display.figure import Figure, Rgb
 
 _MOST_LABELS = 60
 _ONE_FIGURE = threading.Lock()
-"""plotext has a single one, which all of its functions work on."""
+"""plotext has a single one."""
 
 
 class _Canvas:
@@ -27,14 +27,23 @@ class _Canvas:
     def cell(self, x: float, y: float) -> tuple[int, int]:
         return round(x * (self.width - 1)), round(y * (self.height - 1))
 
+    def ink(self, tone: str) -> plotext.pixel:
+        return plotext.pixel(foreground=self.colours[tone])
+
+    def line(self, xs: Sequence[float], ys: Sequence[float], symbol: str, tone: str) -> None:
+        marker = plotext.marker(symbol, self.ink(tone))
+        plotext.figure.draw(plotext.figure.signal(xs, ys, marker=marker).lines())
+
     def write(self, words: str, tone: str, *places: tuple[int, int], gap: int = 0) -> bool:
         """Writes at the first place that is free."""
+        length = cell_len(words)
         for column, row in places:
-            cells = {(at, row) for at in range(column - gap, column + len(words) + gap)}
-            if 0 <= column <= self.width - len(words) and 0 <= row < self.height and not cells & self.taken:
-                self.taken |= {(at, row) for at in range(column, column + len(words))}
+            cells = {(at, row) for at in range(column - gap, column + length + gap)}
+            if 0 <= column <= self.width - length and 0 <= row < self.height and not cells & self.taken:
+                self.taken |= {(at, row) for at in range(column, column + length)}
                 x, y = column / (self.width - 1), row / (self.height - 1)
-                plotext.text(words, x, y, color=self.colours[tone], background="default", alignment="left")
+                label = plotext.colorize(words, self.ink(tone))
+                plotext.figure.draw(plotext.figure.text(x, y, label, alignment="left"))
                 return True
         return False
 
@@ -47,35 +56,27 @@ def draw(figure: Figure, width: int, height: int, colours: Mapping[str, Rgb]) ->
 def _draw(figure: Figure, width: int, height: int, colours: Mapping[str, Rgb]) -> list[Text]:
     x, y = figure.x, figure.y
     y_ticks = y.ticks(max(2, (height - 2) // 2 if height < 14 else height // 3))
-    y_names = [y.show(tick) for tick in y_ticks]
-    margin = max(map(cell_len, y_names), default=0) + 1
+    margin = max((cell_len(y.show(tick)) for tick in y_ticks), default=0) + 1
     if width - margin < 10 or height < 5:
         return [Text("Too small to draw.")]
-    plotext.clear_figure()
     # Otherwise the terminal caps the size.
-    plotext.limit_size(False, False)
-    plotext.plot_size(width, height)
-    plotext.theme("clear")
-    plotext.ticks_color(colours["muted"])
-    plotext.xaxes(True, False)
-    plotext.yaxes(True, False)
-    plotext.xlim(0, 1)
-    plotext.ylim(0, 1)
-    x_ticks = x.ticks(max(2, width // 11))
-    plotext.xticks([x.share(tick) for tick in x_ticks], [x.show(tick) for tick in x_ticks])
-    plotext.yticks([y.share(tick) for tick in y_ticks], y_names)
+    plotext.terminal.limit(False, False)
+    plot = plotext.figure.clear().plot_size(width, height).theme("colorless")
     canvas = _Canvas(width - margin, height - 2, colours)
-    # plotext draws no axes around an empty plot.
-    plotext.scatter([0], [0], marker=" ")
+    plot.axes(False, axis="x", side="upper").axes(False, axis="y", side="right")
+    for axis, scale, ticks in (("x", x, x.ticks(max(2, width // 11))), ("y", y, y_ticks)):
+        plot.ruler(axis).lim(0, 1).ticks(list(map(scale.share, ticks)), list(map(scale.show, ticks)))
     for rule in figure.rules:
         at = [(x if rule.upright else y).share(rule.at)] * 2
-        ends, symbol = ((at, [0, 1]), "┊") if rule.upright else (([0, 1], at), "┈")
-        plotext.plot(*ends, marker=symbol, color=colours[rule.tone])
+        xs, ys, symbol = (at, [0.0, 1.0], "┊") if rule.upright else ([0.0, 1.0], at, "┈")
+        canvas.line(xs, ys, symbol, rule.tone)
     for line in figure.curves:
         xs, ys = list(map(x.share, line.xs)), list(map(y.share, line.ys))
-        plotext.plot(xs, ys, marker="•" if line.dotted else "braille", color=colours[line.tone])
+        canvas.line(xs, ys, "•" if line.dotted else "braille", line.tone)
     _annotate(figure, canvas)
-    rows = list(Text.from_ansi(plotext.build()).split("\n"))[:height]
+    # plotext would put white behind axes that it is given a colour for.
+    muted = Style(color=Color.from_rgb(*colours["muted"]))
+    rows = list(Text.from_ansi(plot.build().string(), style=muted).split("\n"))[:height]
     shade, ink = Style(bgcolor=Color.from_rgb(*colours["band"])), Style(color=Color.from_rgb(*colours["bad"]))
     spans = ([margin + canvas.cell(x.share(end), 0)[0] for end in band] for band in figure.bands)
     for column in {column for first, last in spans for column in range(first, last + 1)}:
@@ -94,14 +95,14 @@ def _annotate(figure: Figure, canvas: _Canvas) -> None:
         if rule.upright:
             column, _ = canvas.cell(figure.x.share(rule.at), 0)
             rows = (canvas.height // 2, canvas.height // 2 - 1, 0)
-            places = [(at, row) for row in rows for at in (column + 1, column - len(name))]
+            places = [(at, row) for row in rows for at in (column + 1, column - cell_len(name))]
         else:
             _, row = canvas.cell(0, figure.y.share(rule.at))
-            places = [(canvas.width - len(name), row), (1, row)]
+            places = [(canvas.width - cell_len(name), row), (1, row)]
         canvas.write(name, rule.tone, *places)
     for mark, (column, row) in [each for each in visible if each[0].name][:_MOST_LABELS]:
         name = text.printable(mark.name)
-        places = [(column + 2, row), (column - len(name) - 1, row)]
+        places = [(column + 2, row), (column - cell_len(name) - 1, row)]
         if mark.tone != "muted":
-            places += [(at, row + up) for up in (1, -1) for at in (column, column - len(name) + 1)]
+            places += [(at, row + up) for up in (1, -1) for at in (column, column - cell_len(name) + 1)]
         canvas.write(name, mark.tone, *places, gap=1)

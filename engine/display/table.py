@@ -5,18 +5,17 @@ import io
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from html import escape
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from rich.cells import cell_len
 
 from engine import text
 
-T = TypeVar("T")
 _NAME_CELLS = 20
 
 
 @dataclass(frozen=True)
-class Column(Generic[T]):
+class Column[T]:
     """`value` sorts and is exported, under `name`. On screen `show` formats it, or `cell` the whole row.
 
     Where the table is too narrow, columns with the highest `optional` go first; 0 always stays.
@@ -50,7 +49,7 @@ _LAST_PRINTED = 9
 
 
 @dataclass(frozen=True, repr=False)
-class Table(Generic[T]):
+class Table[T]:
     """`key` names a row across updates. `everything` fetches the rows of an export, if those are more."""
 
     name: str
@@ -85,7 +84,7 @@ class Table(Generic[T]):
         body = "\n".join(row("td", ((column, column.text(each)) for column in columns)) for each in self.rows)
         return f"<table><thead>{head}</thead>\n<tbody>{body}</tbody></table>"
 
-    def matching(self, search: str) -> "Table[T]":
+    def matching(self, search: str) -> Table[T]:
         """The rows whose text columns hold every word."""
         words = search.casefold().split()
         if not words:
@@ -130,7 +129,7 @@ def aligned(lines: Sequence[Sequence[str]], left: Sequence[bool]) -> str:
         pad = " " * (width - cell_len(cell))
         return cell + pad if on_left else pad + cell
 
-    return "\n".join("  ".join(map(padded, line, widths, left)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(padded, line, widths, left, strict=True)).rstrip() for line in lines)
 
 
 def _style(column: Column[Any]) -> str:

@@ -4,15 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import cycle
-from typing import TypeVar
 
 import numpy as np
 
 from engine.data.model import Part, Rows, runs_of
 from engine.runtime.scorer import Scorer, Scores
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _CHUNKS_A_PIECE = 8
 
 
@@ -29,7 +26,7 @@ class PartScorer:
     def __init__(self, scorer: Scorer, threads: int = 1) -> None:
         self.scorer, self.threads = scorer, threads
 
-    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def each[Item, Result](self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """The runtimes let go of the interpreter, so threads that share a model keep as many cores busy."""
         if self.threads == 1:
             return list(map(work, items))
@@ -70,7 +67,7 @@ class PartScorer:
                     yield rows[start : stop + scorer.window - 1], own[start:stop]
 
         self.each(lambda piece: np.copyto(piece[1], self._window_scores(piece[0])), pieces())
-        scores = map(scorer.row_scores, windows, map(len, part.segments))
+        scores = map(scorer.row_scores, windows, map(len, part.segments), strict=True)
         return Scored(part, windows, np.concatenate([np.empty(0), *scores]))
 
     def _window_scores(self, rows: Rows) -> Scores:

@@ -33,14 +33,14 @@ class Config:
     device: str = CPU
 
     @classmethod
-    def of(cls, record: Any) -> "Config":
+    def of(cls, record: Any) -> Config:
         """The configuration of any stored record that has these fields."""
         return cls(
             record.detector, record.overrides, record.scale, record.runtime, record.threads, record.device
         )
 
     @classmethod
-    def of_trial(cls, trial: Trial) -> "Config":
+    def of_trial(cls, trial: Trial) -> Config:
         return cls(trial.detector, trial.overrides, trial.scale, trial.runtime)
 
     @property
@@ -81,7 +81,7 @@ class Config:
         return 1 if registry.find(self.detector).serial else self.threads
 
     @property
-    def made_from(self) -> list["Config"]:
+    def made_from(self) -> list[Config]:
         """The configurations whose fits it can use: an ensemble's members, or itself before smoothing."""
         detector, overrides = registry.find(self.detector), json.loads(self.overrides)
         sources = [(member, of_member(member, overrides)) for member in detector.members]
@@ -114,7 +114,7 @@ class Cell:
     seed: int = 0
 
     @classmethod
-    def of(cls, dataset: str, run: Any) -> "Cell":
+    def of(cls, dataset: str, run: Any) -> Cell:
         """The cell that a stored run, or its summary, came from."""
         return cls(dataset, run.entity, Config.of(run), run.tier, run.seed)
 

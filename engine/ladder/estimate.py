@@ -36,7 +36,7 @@ class Estimator:
         self._taken_s, self._nominal_s = defaultdict[str, float](float), defaultdict[str, float](float)
 
     @classmethod
-    def of(cls, entities: Iterable[EntityRecord]) -> "Estimator":
+    def of(cls, entities: Iterable[EntityRecord]) -> Estimator:
         return cls((entity.n_signals, entity.test_rows) for entity in entities)
 
     def observe(self, config: Config, seconds: float) -> None:

@@ -43,7 +43,7 @@ class Plan:
     def runs(self) -> int:
         return len(self.tasks) - self.renewed
 
-    def __add__(self, other: "Plan") -> "Plan":
+    def __add__(self, other: Plan) -> Plan:
         return Plan(
             self.jobs + other.jobs,
             self.done + other.done,

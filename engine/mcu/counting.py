@@ -52,7 +52,7 @@ class Bench:
         self.core = Emulator(target, image, self._size, stack)
 
     @classmethod
-    def of(cls, target: Target, files: dict[str, str], prefix: str, signals: int, work: int) -> "Bench":
+    def of(cls, target: Target, files: dict[str, str], prefix: str, signals: int, work: int) -> Bench:
         sources = files | {"_bench.c": bench_source(prefix)}
         return cls(target, toolchain.for_target(target, sources, _ENTRY), signals, work)
 

@@ -1,15 +1,13 @@
 """The cores that C is built and counted for. A new one is a row of `TARGETS`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from store.errors import UserError
 
 if TYPE_CHECKING:
     from numpy import float64
     from numpy.typing import NDArray
-
-Amount = TypeVar("Amount", float, "NDArray[float64]")
 
 
 @dataclass(frozen=True)
@@ -98,6 +96,8 @@ def find(name: str) -> Target:
     return TARGETS[name]
 
 
-def cycles_of(instructions: Amount, estimate: Amount, per_instruction: float | None) -> Amount:
+def cycles_of[Amount: (float, "NDArray[float64]")](
+    instructions: Amount, estimate: Amount, per_instruction: float | None
+) -> Amount:
     """A ratio that was measured on the board goes before the estimate from published timings."""
     return instructions * per_instruction if per_instruction else estimate

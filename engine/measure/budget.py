@@ -35,7 +35,7 @@ class AlarmSetting:
             raise UserError(f"--alarm-rate is a share of rows, at least 0 and below 1, not {self.rate:g}.")
 
     @classmethod
-    def of(cls, budget: float | None, rate: float | None) -> "AlarmSetting":
+    def of(cls, budget: float | None, rate: float | None) -> AlarmSetting:
         return cls(DEFAULT_BUDGET if budget is None else budget, rate)
 
     def point_on(self, curve: Sequence[Alarms], rows_per_unit: float) -> Alarms | None:

@@ -32,7 +32,7 @@ def range_scores(scores: Floats, labels: NDArray[np.bool_]) -> tuple[float, floa
         _f1(_range_recall(spans, faults, 0), _range_recall(faults, spans, _EXISTENCE_WEIGHT))
         for spans in flagged
     ]
-    return max(by_range), max(map(_f1, zones.precisions(levels), map(zones.recall, flagged)))
+    return max(by_range), max(map(_f1, zones.precisions(levels), map(zones.recall, flagged), strict=True))
 
 
 def _f1(precision: float, recall: float) -> float:

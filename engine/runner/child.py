@@ -23,7 +23,7 @@ def python_module(name: str) -> list[str]:
     return [sys.executable, "-P", "-m", name]
 
 
-def start(module: str, errors: IO[Any], env: Mapping[str, str] | None = None) -> "subprocess.Popen[bytes]":
+def start(module: str, errors: IO[Any], env: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
     """In a session of its own, so that Ctrl-C reaches the parent alone and is not taken for a crash."""
     # Windows has no sessions, and keeps Ctrl-C from a new process group instead.
     flags, pipe = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0), subprocess.PIPE
@@ -44,7 +44,7 @@ def cause_of(status: int) -> str:
     )
 
 
-def kill(process: "subprocess.Popen[bytes]") -> None:
+def kill(process: subprocess.Popen[bytes]) -> None:
     """Ends the process and everything that it started."""
     descendants = []
     if process.poll() is None:

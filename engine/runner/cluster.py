@@ -122,6 +122,7 @@ class ClusterExecutor:
             # A kind of host has an accelerator only if every worker of that kind has it.
             found |= {host: gpu if found.get(host, gpu) == gpu else None for host, gpu in described.items()}
         if not found:
+            self._live_workers()  # None answers either if the scheduler is gone, which this says.
             raise UserError(
                 f"The scheduler at {self._address} has no workers.", "Start one with `dask worker`."
             )
@@ -174,7 +175,7 @@ class ClusterExecutor:
             yield
         except UserError:
             raise
-        except (Exception, asyncio.CancelledError):
+        except Exception, asyncio.CancelledError:
             self._live_workers()
             raise
 

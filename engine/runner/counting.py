@@ -65,8 +65,10 @@ class CountQueue:
             yield "counting " + ", ".join(dict.fromkeys(Config.of(each.run).label for each in found)), ""
             # They would disturb the timings of another run, though nothing can disturb them.
             with cores.alone():
-                costs = list(map(cost_of, steps, self._pool.perform(steps, self.request.timeout_s)))
-            events = list(map(_event, found, costs))
+                costs = list(
+                    map(cost_of, steps, self._pool.perform(steps, self.request.timeout_s), strict=True)
+                )
+            events = list(map(_event, found, costs, strict=True))
             writer.put_firmware_costs(self.file, costs, events)
             self.done += len(costs)
             self.failed += sum(cost.status is Status.FAILED for cost in costs)

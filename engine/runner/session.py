@@ -102,7 +102,7 @@ class Session:
     def disturbed(self) -> int:
         return len(self._disturbed)
 
-    def run(self) -> Generator[Progress, None, None]:
+    def run(self) -> Generator[Progress]:
         self.file.create()
         with self.file.blobs.leased(), closing(self.counts):
             for each in self.datasets:

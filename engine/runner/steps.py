@@ -120,7 +120,7 @@ class Stopped(_Reply, frozen=True):
     trace: str = ""
     wrong: bool = False
 
-    def during(self, phase: str) -> "Stopped":
+    def during(self, phase: str) -> Stopped:
         return Stopped(self.status, f"{phase}: {self.reason}", self.trace, self.wrong)
 
 

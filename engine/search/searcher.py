@@ -58,7 +58,7 @@ class Searcher:
     def elapsed_s(self) -> float:
         return time.monotonic() - self._began
 
-    def run(self, open_slots: Callable[[], Slots]) -> Generator[Progress, None, None]:
+    def run(self, open_slots: Callable[[], Slots]) -> Generator[Progress]:
         with ExitStack() as stack:
             scratch = Blobs(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ecolad-"))))
             threads = stack.enter_context(ThreadPoolExecutor(256))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import TypeVar
 
 from engine.measure.budget import ALARM_RATES, AlarmSetting
 from engine.selection.ecu import PARTS, Ecu
@@ -14,7 +13,6 @@ from store.errors import UserError
 
 QuestionForm = Mapping[str, str]
 """By keyword. What is absent or empty takes its default."""
-Choice = TypeVar("Choice", bound=StrEnum)
 
 _RATES = ", ".join(f"{rate:g}" for rate in ALARM_RATES)
 OPTIONS = {
@@ -102,7 +100,7 @@ def _threads(form: QuestionForm, ecu: Ecu | None) -> int:
     return threads
 
 
-def _choice(form: QuestionForm, key: str, default: Choice) -> Choice:
+def _choice[Choice: StrEnum](form: QuestionForm, key: str, default: Choice) -> Choice:
     kind, written = type(default), form.get(key, "")
     try:
         return kind(written.lower().replace("-", "_")) if written else default

@@ -98,7 +98,7 @@ class RecordingEvents:
     exposure: float
 
     @classmethod
-    def of(cls, scored: ScoredRecording) -> "RecordingEvents":
+    def of(cls, scored: ScoredRecording) -> RecordingEvents:
         return cls(
             scored.name, scored.exposure if scored.rate_hz else None, len(scored.scores), len(scored.spans),
             counted(scored.spans, long_alarm_rows(scored.rate_hz)), scored.events, scored.outages,
@@ -123,7 +123,7 @@ class Events:
     @classmethod
     def of(
         cls, recordings: Sequence[RecordingEvents], rate_hz: float | None, warnings: Sequence[str]
-    ) -> "Events":
+    ) -> Events:
         counts, exposure = np.array(
             [(each.counted_alarms, each.exposure) for each in recordings], np.float64
         ).T

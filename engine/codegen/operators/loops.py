@@ -57,7 +57,9 @@ def _lstm(
     builder: Builder, given: list[Tensor], recalled: list[Tensor], states: Sequence[Tensor]
 ) -> list[Tensor]:
     functions = "sigmoid", "sigmoid", "sigmoid", "tanh_of"
-    input_gate, output_gate, forget_gate, candidate = map(partial(_gate, builder), functions, given, recalled)
+    input_gate, output_gate, forget_gate, candidate = map(
+        partial(_gate, builder), functions, given, recalled, strict=True
+    )
     cell = builder.map(
         lambda f, last, i, new: f * last + i * new, forget_gate, states[1], input_gate, candidate
     )

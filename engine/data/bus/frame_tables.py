@@ -177,7 +177,7 @@ def read_frames(layout: FrameColumns, options: ReadOptions, database: Database) 
             try:
                 bus, frame_id, size = describe(row)
                 text, payload = row[time], payload_of(row, size)[:size]
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 continue
             if frame_id >= 0:
                 texts.append(text)

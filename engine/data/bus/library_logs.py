@@ -31,7 +31,7 @@ _TRC_COLUMNS = {"2.0": "N,O,T,I,d,l,D", "2.1": "N,O,T,B,I,d,R,L,D"}
 _TRC_1_2_ID = re.compile(r"( [RT]x +\w+) ")
 
 
-def _frames(messages: Iterable["Message"], first_bus: int, origin: float | None) -> Frames:
+def _frames(messages: Iterable["Message"], origin: float | None) -> Frames:
     """`skipped` counts the remote and error frames among these."""
     times, buses, ids, payloads = [], [], [], []
     skipped = 0
@@ -40,11 +40,11 @@ def _frames(messages: Iterable["Message"], first_bus: int, origin: float | None)
             skipped += 1
             continue
         times.append(message.timestamp)
-        buses.append(message.channel)
+        # python-can counts from 0 where the files count from 1, and has no number for their bus 0.
+        buses.append(message.channel + 1 if isinstance(message.channel, int) else 0)
         ids.append(message.arbitration_id | EXTENDED if message.is_extended_id else message.arbitration_id)
         payloads.append(bytes(message.data))
-    frames = frames_of(times, buses, ids, payloads, skipped, origin)  # type: ignore[arg-type]
-    return replace(frames, buses=frames.buses + 1 - first_bus)
+    return frames_of(times, buses, ids, payloads, skipped, origin)
 
 
 def read_blf(path: Path) -> Iterator[Frames]:
@@ -70,7 +70,7 @@ def read_blf(path: Path) -> Iterator[Frames]:
             # Counted from 1970, times would lose their nanoseconds.
             origin, reader.start_timestamp = reader.start_timestamp or None, 0.0
             messages, seen = iter(reader), 0
-            while len((frames := _frames(islice(messages, _BATCH), 0, origin)).ids) or frames.skipped:
+            while len((frames := _frames(islice(messages, _BATCH), origin)).ids) or frames.skipped:
                 seen += len(frames.ids) + frames.skipped
                 yield frames
             yield replace(frames, skipped=max(reader.object_count - seen, 0))
@@ -103,5 +103,5 @@ def read_trc(path: Path) -> Iterator[Frames]:
     for block in chain([head], blocks):
         lines = re.sub(r"\n;.*", "", block)
         lines = _TRC_1_2_ID.sub(r"\1 - ", lines) if version == "1.2" else lines
-        frames = _frames(_trc_messages(header, lines), 1, origin)
+        frames = _frames(_trc_messages(header, lines), origin)
         yield replace(frames, skipped=block.count("\n") - 1 - len(frames.ids))

@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, compress
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +19,6 @@ from engine.data.samples import DAY_S
 from engine.data.tables.stamps import read_stamps
 from store.errors import UserError
 
-Key = TypeVar("Key")
 _BLOCK = 1 << 18
 _HEX = "[0-9A-Fa-f]"
 _CAN_ERROR_FLAG = 1 << 29
@@ -58,7 +56,7 @@ def _fields(pattern: re.Pattern[str], block: str) -> list[list[str]]:
     return [pieces[group::stride] for group in range(1, stride)] if len(pieces) > 1 else []
 
 
-def _each(convert: Callable[[Key], int], texts: Sequence[Key]) -> NDArray[np.int64]:
+def _each[Key](convert: Callable[[Key], int], texts: Sequence[Key]) -> NDArray[np.int64]:
     known = {text: convert(text) for text in dict.fromkeys(texts)}
     return np.fromiter(map(known.__getitem__, texts), np.int64, len(texts))
 

@@ -31,7 +31,7 @@ def _plain_numbers(cells: Cells, decimal: str) -> NDArray[np.float64] | None:
         return None
     if decimal == ",":
         cells = joined.replace(",", ".").split("\n")
-    for texts in (cells, map(_AS_NAN.get, cells, cells)):
+    for texts in (cells, map(_AS_NAN.get, cells, cells, strict=True)):
         try:
             return np.fromiter(map(float, texts), np.float64, len(cells))
         except ValueError:

@@ -174,7 +174,7 @@ class _Body:
     valued: list[int]
 
     @classmethod
-    def of(cls, rows: Sequence[Cells]) -> "_Body":
+    def of(cls, rows: Sequence[Cells]) -> _Body:
         columns = (_filled(list(cells)) for cells in zip_longest(*rows, fillvalue=""))
         valued = [
             at for at, cells in enumerate(columns) if cells and 2 * sum(map(_is_value, cells)) >= len(cells)

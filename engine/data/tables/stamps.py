@@ -56,7 +56,7 @@ def _midnight(fields: str, day_first: bool, month: int) -> float:
     """NaN unless the date has this month: dateutil would rather swap the day and the month than fail."""
     try:
         found = parser.parse(fields, dayfirst=day_first)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return np.nan
     return (found - _EPOCH).days * DAY_S if found.month == month else np.nan
 

@@ -45,10 +45,10 @@ class Column:
             return list(self.cells)
         return [repr(cell).removesuffix(".0").replace("nan", "") for cell in self.cells.tolist()]
 
-    def take(self, rows: NDArray[Any] | slice) -> "Column":
+    def take(self, rows: NDArray[Any] | slice) -> Column:
         return replace(self, cells=self.cells[rows], lines=self.lines[rows])
 
-    def as_text(self) -> "Column":
+    def as_text(self) -> Column:
         return self if self.is_text else replace(self, cells=np.array(self.texts, dtype=object))
 
     def distinct(self) -> tuple[list[str], NDArray[np.intp]]:

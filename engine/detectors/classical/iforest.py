@@ -109,8 +109,8 @@ def _shortened(graph: Graph, path: str, standardiser: Standardiser) -> str:
     constant = standardiser.constant
     values = graph.op("Gather", graph.columns(), np.flatnonzero(constant))
     moved = graph.op("Sign", graph.op("Abs", graph.op("Sub", values, standardiser.mean[constant, None])))
-    count = graph.column_sums(moved, constant.sum())
-    choices = graph.op("Add", count, np.float32(max(1, (~constant).sum())))
+    count = graph.column_sums(moved, int(constant.sum()))
+    choices = graph.op("Add", count, np.float32(max(1, int((~constant).sum()))))
     p, one = graph.op("Div", count, choices), graph.constant(np.float32(1))
     survives = graph.op("Pow", graph.op("Sub", one, p), path)
     expected = graph.op("Div", graph.op("Sub", one, survives), p)

@@ -42,7 +42,7 @@ class Tracker:
     resolution: Rows
 
     @classmethod
-    def of(cls, train: Part, standardiser: Standardiser, resolution: Rows, memory: int) -> "Tracker":
+    def of(cls, train: Part, standardiser: Standardiser, resolution: Rows, memory: int) -> Tracker:
         size = np.abs(standardiser(np.array(train.ranges))).max(axis=0) + 1
         widest = np.finfo(np.float32).max / 2 / standardiser.scale.astype(np.float64)
         reach = np.ones((len(size), len(Tap)), dtype=np.float32)
@@ -103,7 +103,7 @@ class Tracker:
                 found[rows[real]] = flat.reshape(*rows.shape, *self.reach.shape)[real] * self.reach
         return found
 
-    def _repeated(self, times: int) -> "Tracker":
+    def _repeated(self, times: int) -> Tracker:
         standardiser = Standardiser(*(np.tile(each, times) for each in self.standardiser))
         return Tracker(
             standardiser, self.memory, np.tile(self.reach, (times, 1)), np.tile(self.resolution, times)

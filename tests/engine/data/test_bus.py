@@ -126,6 +126,11 @@ def test_dialects_of_text_logs(tmp_path, kind, text):
     assert frames_of(READERS[kind], write(tmp_path, text, f"drive.{kind}")) == [(1.5, 1, 0x100, b"\x0a\xff")]
 
 
+def test_a_trc_log_keeps_the_numbers_of_its_buses(tmp_path):
+    text = ";$FILEVERSION=2.1\n" + "".join(f"  1  1500.000 DT {bus} 0100 Rx - 1  0A\n" for bus in (0, 1, 2))
+    assert [frame[1] for frame in frames_of(READERS["trc"], write(tmp_path, text, "drive.trc"))] == [0, 1, 2]
+
+
 def test_absent_values_are_held_and_all_that_is_undecodable_is_counted(tmp_path):
     frames = ["100#0A32", "100#FE33", "100#0CFF", "100#0D", "7FF#00", "00000100#0101", "100#R", "100#0E34"]
     log, dbc = dump(tmp_path, *((index / 10, frame) for index, frame in enumerate(frames)))

@@ -18,6 +18,13 @@ def test_a_point_stands_over_its_tick_on_a_log_axis_and_keeps_its_name():
     assert rows[-1][row.index("●") - 1 :].startswith("100 ")
 
 
+def test_a_name_in_wide_characters_moves_nothing_else():
+    marks = [Mark(0.9, 0.5, "●", "車速センサ", "main")]
+    rows = draw(Figure(Scale(0, 1), Scale(0, 1), marks=marks), 65, 13, GREY)
+    assert {row.cell_len for row in rows} == {65}
+    assert "車速センサ ●" in rows[5].plain
+
+
 def test_a_fault_is_marked_under_the_spike_that_it_caused():
     line = Curve([0, 49, 50, 51, 100], [0, 0, 1, 0, 0], "main")
     rows = [
