@@ -177,8 +177,11 @@ class SelectView(View):
 def _answer(state: AppState, most_details: int | None, width: int) -> Content:
     readiness, (headline, *details) = state.answer.readiness, map(in_fields, state.answer.answer)
     if brief := summary(state.answer):
-        # The full answer opens with the same in the paper's terms, so that comes last.
-        details, headline = [*brief[1:], *details[1:], *details[:1], headline], brief.verdict
+        # What says the same at more length comes last.
+        question, best = state.answer.question, state.answer.recommendation
+        fit = [in_fields(wording.fit_on_target(question, best))] if best and question.target else []
+        new = [line for line in details[1:] if line not in fit]
+        details, headline = [*brief[1:], *new, *details[:1], *fit, headline], brief.verdict
     return lines(
         _hanging(tables.sign(readiness), headline, width).stylize(f"bold {_COLOURS[readiness]}"),
         *(_hanging("·", line, width) for line in details[:most_details]),
